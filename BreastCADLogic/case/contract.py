@@ -1,0 +1,66 @@
+"""What a modality's folder contributes. Nothing outside those folders knows a modality by name."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from ..features.catalogue import Feature
+from ..imaging.image import Image
+from ..imaging.mask import Mask
+from .exam import Exam, Lesion
+from .marks import Mark
+from .measurement import Assessment, LesionMeasurement, Measurement
+from .request import CaseRequest
+from .settings import Settings
+
+ExamT = TypeVar("ExamT", bound=Exam)
+SettingsT = TypeVar("SettingsT", bound=Settings)
+
+
+@dataclass(frozen=True)
+class FrameAxis:
+    """What tells the frames of a series apart."""
+
+    setting: str
+    """The setting that holds one value per frame, such as `times_s`."""
+    title: str
+    unit: str
+
+
+@dataclass(frozen=True, kw_only=True)
+class Modality(Generic[ExamT, SettingsT]):
+    name: str
+    """Its folder, its word in commands and the prefix of its feature keys."""
+    title: str
+    settings: type[SettingsT]
+    features: Sequence[Feature]
+    marks: tuple[str, ...]
+    """The kinds of mark that it takes, the usual one first."""
+    frame_axis: FrameAxis | None = None
+    """None where each frame is a view with a grid of its own."""
+
+    read: Callable[[Sequence[Path], SettingsT], ExamT]
+    """Files to an exam. Also reads one NRRD file per frame, which is what the scene hands over."""
+    segment: Callable[[ExamT, Mark, SettingsT], Mask] | None = None
+    """A seed, box or ellipse, whose `view` is set, to the lesion's mask."""
+    measure: Callable[[ExamT, Lesion, SettingsT], LesionMeasurement]
+    """Every feature of one lesion, with its maps and plots."""
+    survey: Callable[[ExamT, Sequence[Lesion], SettingsT], Measurement] | None = None
+    """Whole-exam maps, which replace lesion maps of their name. Cohorts skip it, so it gives no features."""
+    assess: Callable[[Mapping[str, float | None], SettingsT], list[Assessment]] | None = None
+    """Published rules from features and the reader's findings. Cheap: the panel calls it on every tick."""
+    backdrop: Callable[[ExamT], int] | None = None
+    """The frame on which lesions show best, where there is a frame axis."""
+
+    shipped_models: tuple[str, ...] = ()
+    """Names in `models/`. By default a lesion is scored by the first that can score it."""
+    write_phantom: Callable[[Path, int, bool], CaseRequest]
+    """(folder, random seed, malignant) to a small simulated case, marked by its true mask or an ellipse."""
+
+    def view_image(self, exam: ExamT, view: int) -> Image:
+        """The image that lesions in `view` are drawn on."""
+        return exam.frames[self.backdrop(exam) if self.backdrop else view]
+
+    def view_count(self, exam: ExamT) -> int:
+        return 1 if self.frame_axis else len(exam.frames)

@@ -1,0 +1,109 @@
+"""What a modality measures, in the terms that tables, reports and the scene all understand."""
+
+import math
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Literal
+
+from ..errors import NotMeasurableError
+from ..imaging.image import Image
+
+Palette = Literal["grey", "inferno", "viridis", "classes"]
+
+
+@dataclass(frozen=True)
+class MapClass:
+    """One value of a map whose voxels are classes. 0 is always "nothing here"."""
+
+    value: int
+    title: str
+    colour: str
+    """As #rrggbb."""
+
+
+@dataclass(frozen=True, eq=False)
+class ParameterMap:
+    name: str
+    """The file's stem, such as `ktrans`."""
+    title: str
+    unit: str
+    image: Image
+    """float32 with NaN where undefined, or integers. A lesion's map lies on a crop of the exam's grid."""
+    display_range: tuple[float, float] = (0.0, 1.0)
+    palette: Palette = "inferno"
+    classes: tuple[MapClass, ...] = ()
+    headline: bool = False
+    """Drawn over the key slices in reports; the first such map is the scene's first overlay."""
+    projection: bool = False
+    """One slice that sums up the volume, as a MIP does, and so is shown alone."""
+    view: int = 0
+
+
+@dataclass(frozen=True)
+class Series:
+    title: str
+    x: list[float]
+    y: list[float]
+    fitted: bool = False
+    """A model's curve, drawn as a line in the colour of the measured series before it."""
+
+
+@dataclass(frozen=True)
+class Plot:
+    title: str
+    x_label: str
+    y_label: str
+    series: list[Series]
+
+
+@dataclass(frozen=True)
+class Assessment:
+    """The outcome of a published rule, which needs no training."""
+
+    key: str
+    title: str
+    value: str
+    explanation: str = ""
+
+
+@dataclass
+class Measurement:
+    """All that was measured on one lesion, or on the exam as a whole."""
+
+    features: dict[str, float | None] = field(default_factory=dict)
+    omitted: dict[str, str] = field(default_factory=dict)
+    """Why each feature that is None, and each map that is absent (as `maps.NAME`), could not be measured."""
+    facts: dict[str, str] = field(default_factory=dict)
+    """Results that are not for models, by title: the side, the frames used, the motion found."""
+    maps: list[ParameterMap] = field(default_factory=list)
+    plots: list[Plot] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
+
+    def add(self, values: Mapping[str, float], *, prefix: str = "", undefined: str = "") -> None:
+        """Record features. One that is NaN or infinite is omitted, with `undefined` as its reason."""
+        for name, value in values.items():
+            if math.isfinite(value):
+                self.features[prefix + name] = float(value)
+            else:
+                self.omit([prefix + name], undefined or "Its formula is undefined for this lesion.")
+
+    def omit(self, keys: Iterable[str], reason: str) -> None:
+        for key in keys:
+            self.omitted[key] = reason
+            if not key.startswith("maps."):
+                self.features[key] = None
+
+    @contextmanager
+    def attempt(self, keys: Iterable[str]) -> Iterator[None]:
+        """Omit those of `keys` that the block has not measured if it raises `NotMeasurableError`."""
+        try:
+            yield
+        except NotMeasurableError as reason:
+            self.omit([key for key in keys if key not in self.features], str(reason))
+
+
+@dataclass
+class LesionMeasurement(Measurement):
+    unscorable: str = ""
+    """Why no model may score this lesion, such as a poor fit."""

@@ -1,0 +1,39 @@
+"""One case to analyse, as the command, a cohort row and the panel all state it."""
+
+import dataclasses
+import json
+import os
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from .marks import MARK_TYPES, Mark, MaskFile
+
+
+@dataclass(frozen=True)
+class CaseRequest:
+    modality: str
+    inputs: Sequence[Path]
+    marks: Sequence[Mark] = ()
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    """Values by field name of the modality's settings; the rest keep their defaults."""
+    lesion_settings: Mapping[str, Mapping[str, Any]] = field(default_factory=dict)
+    """Values that hold for one lesion alone, by its name."""
+    model: str | Path | None = None
+    """A model file or a shipped model's name. None uses the modality's shipped models, if it has any."""
+
+    def to_json(self) -> str:
+        marks = [{"kind": mark.kind, **dataclasses.asdict(mark)} for mark in self.marks]
+        return json.dumps(vars(self) | {"marks": marks}, default=os.fspath, sort_keys=True)
+
+    @classmethod
+    def from_json(cls, text: str) -> "CaseRequest":
+        stored = json.loads(text)
+        marks = []
+        for fields in stored["marks"]:
+            mark_type = MARK_TYPES[fields.pop("kind")]
+            marks.append(
+                mark_type(**fields | ({"path": Path(fields["path"])} if mark_type is MaskFile else {}))
+            )
+        return cls(**stored | {"inputs": [Path(path) for path in stored["inputs"]], "marks": marks})

@@ -1,0 +1,99 @@
+"""The result of a case."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from ..imaging.mask import Mask
+from .measurement import Assessment, ParameterMap, Plot
+
+
+@dataclass(frozen=True)
+class Driver:
+    """How far one feature moved a score."""
+
+    key: str
+    value: float
+    typical: float
+    """The training median."""
+    log_odds: float
+    """The score minus what it would be with this feature at `typical`; positive points to malignant."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Score:
+    """A model's verdict, with all that a report or panel needs to show it honestly."""
+
+    model: str
+    probability: float
+    prevalence: float
+    """The share of malignant lesions that the probability assumes."""
+    origin: str
+    """Where the model's training data came from."""
+    synthetic: bool
+    """The model was trained on phantoms: say so wherever the score appears."""
+    category: str | None = None
+    """The BI-RADS likelihood band; None for a synthetic model."""
+    category_note: str = ""
+    """A sentence on the malignancy rate seen for that band in validation, or on why there is no category."""
+    auc: float | None = None
+    benign_quantiles: list[float] = field(default_factory=list)
+    """Out-of-fold probabilities of the model's benign cases, at evenly spaced quantiles from 0 to 1."""
+    malignant_quantiles: list[float] = field(default_factory=list)
+    benign_below: float | None = None
+    """The share of those benign cases that scored lower."""
+    malignant_below: float | None = None
+    drivers: list[Driver] = field(default_factory=list)
+    """The strongest first."""
+    warnings: list[str] = field(default_factory=list)
+    """Imputed features, features outside the training range, another kind of acquisition."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class ScoringContext:
+    """How a lesion's features were made, which a model compares with its own training."""
+
+    modality: str = ""
+    lesion_type: str = ""
+    """"mass", "non-mass", or empty where the modality makes no distinction."""
+    method: dict[str, Any] = field(default_factory=dict)
+    """The settings of role "method"."""
+    acquisition: dict[str, float | str] = field(default_factory=dict)
+    synthetic: bool = False
+
+
+@dataclass(kw_only=True, eq=False)
+class LesionResult:
+    name: str
+    context: ScoringContext
+    findings: dict[str, Any]
+    """The settings of role "lesion"."""
+    features: dict[str, float | None]
+    """With several views, the mean over those in which each was measured."""
+    omitted: dict[str, str]
+    facts: dict[str, str]
+    assessments: list[Assessment]
+    unscorable: str = ""
+    """Why no model may score it."""
+    scores: list[Score] = field(default_factory=list)
+    scores_withheld: dict[str, str] = field(default_factory=dict)
+    """Why a model gave no score, by its name."""
+    plots: list[Plot]
+    view_features: list[dict[str, float | None]] = field(default_factory=list)
+    """Each view's own features, where there are several."""
+    masks: dict[int, Mask]
+    """By view."""
+
+
+@dataclass(kw_only=True, eq=False)
+class CaseResult:
+    modality: str
+    lesions: list[LesionResult]
+    maps: list[ParameterMap]
+    settings: dict[str, Any]
+    """All settings as used, with what the reader found filled in."""
+    facts: dict[str, str]
+    omitted: dict[str, str]
+    """Whole-exam maps that could not be made."""
+    notes: list[str]
+    warnings: list[str]
+    synthetic: bool

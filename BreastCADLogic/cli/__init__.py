@@ -1,0 +1,1 @@
+"""The breastcad command: a thin layer over the library's jobs."""

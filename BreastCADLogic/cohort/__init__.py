@@ -1,0 +1,1 @@
+"""From a sheet of cases to a feature table."""

@@ -1,0 +1,16 @@
+"""A dynamic contrast-enhanced exam."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..case.exam import Exam
+
+
+@dataclass(kw_only=True, eq=False)
+class DceExam(Exam):
+    times_s: np.ndarray
+    """From injection to the middle of each frame, rising; at most 0 before contrast."""
+    repetition_time_ms: float | None = None
+    flip_angle_deg: float | None = None
+    field_strength_t: float | None = None

@@ -1,0 +1,1 @@
+"""Diffusion-weighted MRI."""

@@ -1,0 +1,1 @@
+"""Curve fitting for many voxels at once."""

@@ -1,0 +1,1 @@
+"""Images with their geometry, and the readers and writers of their files."""

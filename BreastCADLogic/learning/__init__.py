@@ -1,0 +1,1 @@
+"""Selection, classifiers, validation, ROC statistics and the model file."""

@@ -1,0 +1,1 @@
+"""Masses and distortions on mammograms."""

@@ -1,0 +1,1 @@
+"""Sheets as users save them, and the feature table."""

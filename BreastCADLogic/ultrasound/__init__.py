@@ -1,0 +1,1 @@
+"""B-mode ultrasound and strain elastography."""
