@@ -1,0 +1,73 @@
+"""A region's voxels and grey levels, laid out so that every neighbour is a fixed step away in one array."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from itertools import product
+
+import numpy as np
+
+from .tallies import tally
+
+Direction = tuple[int, ...]
+
+ALL_DIRECTIONS: tuple[Direction, ...] = tuple(
+    step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)
+)
+"""One of each opposite pair of the 26 neighbours, as (slice, row, column) steps."""
+
+
+def in_plane_directions(across_axis: int) -> tuple[Direction, ...]:
+    """The four directions that stay within a slice across an array axis."""
+    return tuple(direction for direction in ALL_DIRECTIONS if direction[across_axis] == 0)
+
+
+class Lattice:
+    """The part of texture that depends on the region alone, and so serves all maps of a lesion."""
+
+    def __init__(self, inside: np.ndarray) -> None:
+        """`inside` is a 3D array of booleans, at least one of them true."""
+        self.region = inside
+        # One empty column, row and slice keep every step from wrapping into the region or off the array.
+        slices, rows, columns = inside.shape
+        padded = np.zeros((slices + 1, rows + 1, columns + 1), bool)
+        padded[:-1, :-1, :-1] = inside
+        self.strides = ((rows + 1) * (columns + 1), columns + 1, 1)
+        self.inside = padded.ravel()
+        self.positions = np.flatnonzero(self.inside)
+        """Where the region's voxels lie in the flat array, in the order of `values[inside]`."""
+
+    def step(self, direction: Direction) -> int:
+        """How far on the neighbour lies in the flat array."""
+        return sum(move * stride for move, stride in zip(direction, self.strides, strict=True))
+
+    def spanned(self, directions: Sequence[Direction]) -> list[Direction]:
+        """Those of `directions` along which the region's box is more than one voxel long."""
+        flat_axes = [axis for axis, size in enumerate(self.region.shape) if size == 1]
+        return [direction for direction in directions if not any(direction[axis] for axis in flat_axes)]
+
+    @cached_property
+    def voxel_numbers(self) -> np.ndarray:
+        """The inverse of `positions`."""
+        numbers = np.zeros(self.inside.size, np.int32)
+        numbers[self.positions] = np.arange(self.positions.size, dtype=np.int32)
+        return numbers
+
+
+class GreyLevels:
+    """One map's levels on a lattice. Only occupied levels take memory, so their range may be huge."""
+
+    def __init__(self, lattice: Lattice, levels: np.ndarray) -> None:
+        """`levels` holds an integer from 1 for each voxel, in the order of `values[inside]`."""
+        self.lattice = lattice
+        highest = int(levels.max())
+        self.occupied, self.histogram = tally(levels, highest + 1)
+        if highest <= levels.size:
+            rank_of_level = np.zeros(highest + 1, np.intp)
+            rank_of_level[self.occupied] = np.arange(self.occupied.size)
+            self.ranks = rank_of_level.take(levels)
+        else:
+            self.ranks = np.searchsorted(self.occupied, levels)
+        """Each voxel's index into `occupied`."""
+        self.flat = np.full(lattice.inside.size, self.occupied.size, np.min_scalar_type(self.occupied.size))
+        """The ranks on the flat lattice, with one more than the highest outside the region."""
+        self.flat[lattice.positions] = self.ranks
