@@ -1,0 +1,97 @@
+"""The settings of quantitative Tofts fitting, which runs when one of the three sources of T1 is given."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ...case.settings import Settings, option
+
+T1_BOUNDS_MS = (50.0, 10_000.0)
+
+
+@dataclass(frozen=True, kw_only=True)
+class QuantitativeSettings(Settings):
+    t1_ms: float | None = option(
+        None,
+        "processing",
+        "Stated T1 (ms)",
+        "One pre-contrast T1 for the whole lesion. Any source of T1 turns quantitative Tofts on.",
+        bounds=T1_BOUNDS_MS,
+    )
+    t1_map: Path | None = option(None, "processing", "T1 map", "A volume of pre-contrast T1, in ms or s.")
+    t1_images: Path | None = option(
+        None, "processing", "Variable-flip images", "A 4D file with one volume per flip angle, to map T1."
+    )
+    t1_flip_angles_deg: tuple[float, ...] | None = option(
+        None,
+        "processing",
+        "Variable flip angles (°)",
+        "One per variable-flip volume, in the order stored.",
+        alias="t1_flip_angles",
+        bounds=(0.5, 90),
+    )
+    t1_repetition_time_ms: float | None = option(
+        None,
+        "processing",
+        "Variable-flip TR (ms)",
+        "The repetition time of the variable-flip images, if it is not that of the dynamic series.",
+        bounds=(0.5, 1000),
+    )
+    repetition_time_ms: float | None = option(
+        None, "exam", "TR (ms)", "Of the dynamic series, in place of the files' own.", bounds=(0.5, 1000)
+    )
+    flip_angle_deg: float | None = option(
+        None,
+        "exam",
+        "Flip angle (°)",
+        "Of the dynamic series, in place of the files' own.",
+        alias="flip_angle",
+        bounds=(1, 90),
+    )
+    relaxivity_per_mm_s: float = option(
+        4.5,
+        "processing",
+        "Relaxivity (1/(mM·s))",
+        "The contrast agent's r1 at the exam's field strength.",
+        alias="relaxivity",
+        bounds=(0.5, 50),
+    )
+    quantitative_model: Literal["tofts", "extended"] = option(
+        "extended", "method", "Quantitative model", "The extended Tofts model adds the plasma volume vp."
+    )
+    input_function: Literal["parker", "biexponential"] = option(
+        "parker",
+        "method",
+        "Population input function",
+        "Used unless a measured one is given. The bi-exponential one is the plasma curve times the dose.",
+    )
+    input_function_file: Path | None = option(
+        None,
+        "processing",
+        "Measured input function",
+        "A table of time from injection (s) and plasma concentration (mM).",
+    )
+    artery_mask: Path | None = option(
+        None, "processing", "Artery mask", "Voxels inside an artery, to measure the input function in."
+    )
+    blood_t1_ms: float = option(
+        1440.0, "processing", "Blood T1 (ms)", "Before contrast, for the artery mask.", bounds=T1_BOUNDS_MS
+    )
+    haematocrit: float = option(
+        0.42, "processing", "Haematocrit", "Turns blood into plasma concentration.", bounds=(0, 0.8)
+    )
+    dose_mmol_per_kg: float = option(
+        0.1,
+        "processing",
+        "Dose (mmol/kg)",
+        "Scales a population input function.",
+        alias="dose",
+        bounds=(0.005, 1),
+    )
+    max_delay_s: float = option(
+        30.0,
+        "processing",
+        "Largest delay (s)",
+        "How far the tissue curve may lag or lead the input function. 0 fixes the delay.",
+        bounds=(0, 120),
+    )

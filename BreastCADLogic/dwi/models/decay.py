@@ -1,0 +1,148 @@
+"""What the diffusion models share: their b-values, the scaling of signals and the status of a fit.
+
+Solvers work in float32, on curves of shape (frames, voxels) that peak at 1, with b in 1000 s/mm² and so
+diffusivities in 10⁻³ mm²/s.
+"""
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...errors import InputError
+from ...fitting.newton import Box
+from ...fitting.projection import dot
+from ...fitting.protocol import ProtocolError, frame_axis
+from ...fitting.status import Status
+from ...fitting.voxels import Columns, Fit, along_frames, fit_voxels, r_squared
+
+B_UNIT = 1000.0
+B_TOLERANCE = 0.02
+"""Scanners report a nominal b-value of 1000 as anything from about 990 to 1010."""
+DIFFUSIVITY_BOUNDS = (1e-5, 4e-3)
+CHUNK_VALUES = 400_000
+LEAST_SIGNAL = 1e-4
+"""Of the peak; stands in for smaller signals where a logarithm gives a starting point."""
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class DecayFit(Fit, ABC):
+    model: "DecayModel"
+    s0: np.ndarray
+    """The fitted signal at b = 0."""
+
+    def predict(self, b_values: ArrayLike | None = None) -> np.ndarray:
+        """The signal at `b_values`, by default all of the model's."""
+        return along_frames(self.s0) * self._decay(self.model.b_values if b_values is None else b_values)
+
+    @abstractmethod
+    def _decay(self, b_values: ArrayLike) -> np.ndarray: ...
+
+
+class DecayModel(ABC):
+    def __init__(self, b_values: ArrayLike) -> None:
+        self.b_values = frame_axis(b_values, "The b-values")
+        if self.b_values.min() < 0:
+            raise InputError(f"A b-value is {self.b_values.min():g}. Give them in s/mm², from 0 upward.")
+        self.used = self._select()
+        """Which of the b-values the model fits."""
+        self._b = (self.b_values[self.used] / B_UNIT).astype(np.float32)
+        self._powers = self._b ** np.arange(5, dtype=np.float32)[:, np.newaxis]
+        self._shells = (np.unique(self._b)[:, np.newaxis] == self._b).astype(np.float32)
+
+    @abstractmethod
+    def _select(self) -> np.ndarray:
+        """Booleans for the b-values to fit. Raises `ProtocolError` if they cannot support the model."""
+
+    @abstractmethod
+    def _solve(self, curves: np.ndarray, **levels: np.ndarray) -> dict[str, np.ndarray]:
+        """The parameters with `s0`, `r_squared` and `status`. `levels` are scaled as the curves are."""
+
+    def _fit(self, signal: ArrayLike, **levels: ArrayLike) -> dict[str, Any]:
+        n_frames = len(self.b_values)
+        fitted = fit_voxels(self._solve_scaled, signal, n_frames, CHUNK_VALUES // n_frames + 1, **levels)
+        return {"model": self, **fitted}
+
+    def _solve_scaled(self, signal: np.ndarray, **levels: np.ndarray) -> Columns:
+        curves = np.empty((len(self._b), len(signal)), np.float32)
+        for row, frame in zip(curves, np.flatnonzero(self.used), strict=True):
+            row[:] = signal[:, frame]
+        peak = curves.max(axis=0)
+        finite = np.isfinite(peak - curves.min(axis=0))
+        usable = finite & (peak > 0)
+        voxels = slice(None) if usable.all() else np.flatnonzero(usable)
+        curves, peak = np.ascontiguousarray(curves[:, voxels]), peak[voxels]
+        curves /= peak
+        solved = self._solve(curves, **{name: level[voxels] / peak for name, level in levels.items()})
+        status = solved.pop("status")
+        too_few = status == Status.TOO_FEW_POINTS
+        failed = np.flatnonzero(too_few | ~(solved["s0"] > 0))
+        status[failed] = np.where(too_few[failed], Status.TOO_FEW_POINTS, Status.NO_SIGNAL)
+        solved["s0"] = solved["s0"] * peak
+        for values in solved.values():
+            values[failed] = np.nan
+        if isinstance(voxels, slice):
+            return {**solved, "status": status}
+        spread = {name: np.full(len(signal), np.nan) for name in solved}
+        spread["status"] = np.where(finite, Status.NO_SIGNAL, Status.NOT_FINITE)
+        for name, values in {**solved, "status": status}.items():
+            spread[name][voxels] = values
+        return spread
+
+    def _require(self, supported: bool, model: str, need: str) -> None:
+        if not supported:
+            found = ", ".join(f"{b:g}" for b in np.unique(self.b_values))
+            raise ProtocolError(f"{model} needs {need}; the exam has b = {found} s/mm².")
+
+    def _all_reaching(self, model: str, count: int, b_value: float) -> np.ndarray:
+        reached = self.b_values.max() >= b_value * (1 - B_TOLERANCE)
+        need = f"at least {count} b-values, reaching {b_value:g}"
+        self._require(reached and len(set(self.b_values)) >= count, model, need)
+        return np.ones(len(self.b_values), bool)
+
+    def _distinct_b_values(self, kept: np.ndarray) -> np.ndarray:
+        """How many each voxel has left, where `kept` is 1 for a point in use and 0 for one dropped."""
+        if len(self._shells) < len(self._b):
+            kept = np.minimum(self._shells @ kept, 1)
+        return kept.sum(axis=0)
+
+    def _log_line(self, curves: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """ln S₀ and the diffusivity of the weighted straight line through the log signal."""
+        count, sum_b = self._powers[:2] @ weights
+        mean_b = sum_b / count
+        centred = self._b[:, np.newaxis] - mean_b
+        weighted_logs = weights * np.log(curves)
+        diffusivity = -dot(centred, weighted_logs) / dot(centred * centred, weights)
+        return weighted_logs.sum(axis=0) / count + diffusivity * mean_b, diffusivity
+
+
+def scale_to(shape: np.ndarray, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The best amplitude of `shape`, the residual curves, and the shape's sum of squares."""
+    energy = dot(shape, shape)
+    amplitude = np.maximum(dot(shape, curves) / energy, 0)
+    residuals = shape * amplitude
+    return amplitude, np.subtract(curves, residuals, out=residuals), energy
+
+
+def explained(residuals: np.ndarray, curves: np.ndarray, kept: np.ndarray | None = None) -> np.ndarray:
+    """R² over the points `kept`. The residuals and curves are 0 at the others."""
+    if kept is None:
+        centred = curves - curves.sum(axis=0) / len(curves)
+    else:
+        centred = curves - kept * (curves.sum(axis=0) / kept.sum(axis=0))
+    return r_squared(dot(residuals, residuals), dot(centred, centred))
+
+
+def box_status(parameters: np.ndarray, box: Box, unconverged: np.ndarray) -> np.ndarray:
+    status = np.full(parameters.shape[1], Status.FITTED, np.uint8)
+    for values, low, high in zip(parameters, box.low, box.high, strict=True):
+        status[(values <= low + 1e-6) | (values >= high - 1e-6)] = Status.AT_BOUND
+    status[unconverged] = Status.NOT_CONVERGED
+    return status
+
+
+def within(values: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
+    """As float64, without the rounding that would leave a value just outside its bounds."""
+    return values.astype(float).clip(*bounds)

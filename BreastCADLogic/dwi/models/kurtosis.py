@@ -1,0 +1,160 @@
+"""The diffusion kurtosis model of Jensen et al., Magn Reson Med 53:1432 (2005)."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ...fitting.newton import TINY, Box, Quadratic, in_blocks, refine
+from ...fitting.projection import curvature_of_one, dot
+from ...fitting.status import Status
+from ...fitting.voxels import along_frames
+from .decay import (
+    B_UNIT,
+    DIFFUSIVITY_BOUNDS,
+    LEAST_SIGNAL,
+    DecayFit,
+    DecayModel,
+    box_status,
+    explained,
+    scale_to,
+    within,
+)
+
+K_BOUNDS = (0.0, 3.0)
+MIN_B_VALUES = 4
+NOISE_FLOOR_BACKGROUNDS = 2
+_BOX = Box(
+    (DIFFUSIVITY_BOUNDS[0] * B_UNIT, K_BOUNDS[0]), (DIFFUSIVITY_BOUNDS[1] * B_UNIT, K_BOUNDS[1]), (1.0, 1.5)
+)
+_MAX_EXPONENT = 15.0
+"""Keeps a curve that has turned far upward within float32."""
+
+
+def kurtosis_signal(b_values: ArrayLike, d: ArrayLike, k: ArrayLike) -> np.ndarray:
+    """S/S₀, with the b-values on a new last axis. The curve turns upward beyond b = 3/(D·K)."""
+    decay = np.asarray(b_values, float) * along_frames(d)
+    return np.exp(decay * (decay * along_frames(k) / 6 - 1))
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class KurtosisFit(DecayFit):
+    d: np.ndarray
+    """mm²/s."""
+    k: np.ndarray
+    b_limit: np.ndarray
+    """Points beyond this b-value were dropped: the first fit's turning point, or the highest b-value."""
+
+    def _decay(self, b_values: ArrayLike) -> np.ndarray:
+        return kurtosis_signal(b_values, self.d, self.k)
+
+
+class KurtosisModel(DecayModel):
+    """Bounded least squares of S₀, D and K.
+
+    Where the fitted curve turns upward before the highest b-value, the later points are dropped and the voxel
+    is fitted once more, unless `drop_upturn` is False.
+    """
+
+    def __init__(self, b_values: ArrayLike, *, drop_upturn: bool = True) -> None:
+        super().__init__(b_values)
+        self.drop_upturn = drop_upturn
+
+    def fit(self, signal: ArrayLike, *, background: ArrayLike | None = None) -> KurtosisFit:
+        """Fit curves of shape (..., b-values).
+
+        `background` is the signal level of air, for all curves or for each. Noise inflates K, so signals
+        below twice that level are dropped.
+        """
+        levels = {"background": background} if background is not None and np.any(background) else {}
+        return KurtosisFit(**self._fit(signal, **levels))
+
+    def _select(self) -> np.ndarray:
+        return self._all_reaching("The kurtosis model", MIN_B_VALUES, 1500)
+
+    def _solve(self, curves: np.ndarray, **levels: np.ndarray) -> dict[str, np.ndarray]:
+        kept = None
+        if levels:
+            kept = (~(curves < NOISE_FLOOR_BACKGROUNDS * levels["background"])).astype(np.float32)
+        fitted, status = self._fit_points(curves, kept)
+        b_limit = np.full(len(status), self.b_values.max())
+        if self.drop_upturn:
+            turning_b = 3 / (fitted[0] * fitted[1])
+            turned = np.flatnonzero((turning_b < self._b.max()) & (status != Status.TOO_FEW_POINTS))
+            if len(turned):
+                before = (self._b[:, np.newaxis] <= turning_b[turned]).astype(np.float32)
+                if kept is not None:
+                    before *= kept.take(turned, axis=1)
+                refitted, status[turned] = self._fit_points(curves.take(turned, axis=1), before)
+                for row, values in zip(fitted, refitted, strict=True):
+                    row[turned] = values
+                b_limit[turned] = turning_b[turned] * B_UNIT
+        d, k, s0, r_squared = fitted
+        return {
+            "s0": s0,
+            "d": within(d / B_UNIT, DIFFUSIVITY_BOUNDS),
+            "k": k,
+            "b_limit": b_limit,
+            "r_squared": r_squared,
+            "status": status,
+        }
+
+    def _fit_points(self, curves: np.ndarray, kept: np.ndarray | None) -> tuple[list[np.ndarray], np.ndarray]:
+        """D, K, S₀ and R², and the status, from the points at which `kept` is 1, or from all."""
+        data = (curves,) if kept is None else (curves * kept, kept)
+        parameters, unconverged = refine(self._linearise, in_blocks(self._start, data[0]), _BOX, *data)
+        status = box_status(parameters, _BOX, unconverged)
+        if kept is not None:
+            status[self._distinct_b_values(kept) < MIN_B_VALUES] = Status.TOO_FEW_POINTS
+        return [*parameters, *in_blocks(self._finish, parameters, *data)], status
+
+    def _start(self, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """A parabola through the log signal. Weighting by signal² brings it close to the least squares."""
+        weights = np.maximum(curves, np.float32(LEAST_SIGNAL))
+        logs = np.log(weights)
+        np.square(weights, out=weights)
+        m0, m1, m2, m3, m4 = self._powers @ weights
+        l0, l1, l2 = self._powers[:3] @ np.multiply(logs, weights, out=logs)
+        h11, h12, h22 = curvature_of_one(m0, m1, m2, m2, m3, m4)
+        mean_log = l0 / m0
+        g1, g2 = l1 - m1 * mean_log, l2 - m2 * mean_log
+        bend = np.fmax((g2 * h11 - g1 * h12) / (h11 * h22 - h12 * h12), 0)
+        d = (h12 * bend - g1) / h11
+        # Where that K is out of bounds, D is found again for the bend that the bound allows.
+        bend = np.fmin(bend, K_BOUNDS[1] / 6 * d * d)
+        d = (h12 * bend - g1) / h11
+        return d, 6 * bend / np.square(d)
+
+    def _shape(self, parameters: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
+        d, k = parameters
+        shape = self._powers[1:3].T @ np.array([-d, d * d * k / 6])
+        np.exp(np.minimum(shape, np.float32(_MAX_EXPONENT), out=shape), out=shape)
+        return shape if kept is None else np.multiply(shape, kept, out=shape)
+
+    def _linearise(
+        self, parameters: np.ndarray, curves: np.ndarray, kept: np.ndarray | None = None
+    ) -> Quadratic:
+        # The shape's derivatives are shape·(by_d·b² − b) in D, and shape·by_k·b² in K.
+        d, k = parameters
+        shape = self._shape(parameters, kept)
+        s0, residuals, energy = scale_to(shape, curves)
+        cost = dot(residuals, residuals)
+        pull_1, pull_2 = self._powers[1:3] @ np.multiply(residuals, shape, out=residuals)
+        m1, m2, m3, m4 = self._powers[1:] @ np.square(shape, out=shape)
+        h11, h12, h22 = curvature_of_one(energy, m1, m2, m2, m3, m4)
+        by_d, s0_by_k = d * k / 3, s0 * d * d / 6
+        mixed = by_d * h22 - h12
+        return Quadratic(
+            cost,
+            s0 * (by_d * pull_2 - pull_1),
+            s0_by_k * pull_2,
+            s0 * s0 * np.abs(h11 + by_d * (mixed - h12)) + TINY,
+            s0 * s0_by_k * mixed,
+            s0_by_k * s0_by_k * h22 + TINY,
+        )
+
+    def _finish(
+        self, parameters: np.ndarray, curves: np.ndarray, kept: np.ndarray | None = None
+    ) -> tuple[np.ndarray, np.ndarray]:
+        s0, residuals, _ = scale_to(self._shape(parameters, kept), curves)
+        return s0, explained(residuals, curves, kept)

@@ -1,0 +1,39 @@
+"""Fitted values put back where their voxels came from."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+import numpy as np
+
+from ..case.measurement import Palette, ParameterMap
+from ..imaging.grid import Grid
+from ..imaging.image import Image
+from .status import STATUS_CLASSES
+
+
+class MapStyle(NamedTuple):
+    title: str
+    unit: str
+    display_range: tuple[float, float]
+    palette: Palette = "inferno"
+
+
+def parameter_maps(
+    styles: Mapping[str, MapStyle], values: Mapping[str, np.ndarray], inside: np.ndarray, grid: Grid
+) -> list[ParameterMap]:
+    """A map for each of `values`, which hold one number per True voxel of `inside`; NaN elsewhere."""
+    maps = []
+    for name, fitted in values.items():
+        voxels = np.full(inside.shape, np.nan, np.float32)
+        voxels[inside] = fitted
+        title, unit, display_range, palette = styles[name]
+        maps.append(ParameterMap(name, title, unit, Image(voxels, grid), display_range, palette))
+    return maps
+
+
+def status_map(name: str, title: str, status: np.ndarray, inside: np.ndarray, grid: Grid) -> ParameterMap:
+    voxels = np.zeros(inside.shape, np.uint8)
+    voxels[inside] = status
+    return ParameterMap(
+        name, title, "", Image(voxels, grid), (0, len(STATUS_CLASSES)), "classes", STATUS_CLASSES
+    )

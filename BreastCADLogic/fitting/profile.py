@@ -1,0 +1,120 @@
+"""Least squares for curves of the form amplitude × shape(x), with amplitude ≥ 0 and x in a range.
+
+The best amplitude for a shape is a projection, so one matrix product gives every voxel's residual at a row of
+nodes in x. A polynomial through the nodes around the best one then places the optimum between them. The
+search is global, and no shape is ever computed per voxel.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+
+CHUNK_VOXELS = 4096
+NODE_SPACING = 0.15
+"""With x on a logarithmic scale, this places the optimum to about 1e-5."""
+FINE_STEPS = 32
+"""Per node, in the table of norms, which is interpolated linearly."""
+STENCIL = np.arange(-3, 4)
+_TO_POLYNOMIAL = np.linalg.inv(np.vander(STENCIL, increasing=True))
+_DERIVE = np.diag(np.arange(1.0, len(STENCIL)), 1)
+_TO_SLOPE = (_DERIVE @ _TO_POLYNOMIAL)[:-1]
+_TO_CURVATURE = (_DERIVE @ _DERIVE @ _TO_POLYNOMIAL)[:-2]
+
+
+class Optimum(NamedTuple):
+    x: np.ndarray
+    amplitude: np.ndarray
+    at_low: np.ndarray
+    at_high: np.ndarray
+    energy: np.ndarray
+    """The sum of squares of the curve, which is not finite if the curve is not."""
+    total: np.ndarray
+    """The sum of squares about the mean."""
+    residual: np.ndarray
+    residual_at_high: np.ndarray
+
+
+class Profile:
+    def __init__(self, shape: Callable[[np.ndarray], np.ndarray], low: float, high: float) -> None:
+        """`shape` turns n values of x into curves of shape (n, frames)."""
+        intervals = max(int(np.ceil((high - low) / NODE_SPACING)), 2 * len(STENCIL))
+        self._low, self._spacing = low, (high - low) / intervals
+        self._shape = shape
+        fine_atoms, self._norms = self._unit_shapes(np.linspace(low, high, intervals * FINE_STEPS + 1))
+        self._atoms = np.ascontiguousarray(fine_atoms[:, ::FINE_STEPS])
+        self._norm_steps = np.diff(self._norms, append=self._norms[-1])
+
+    def best(self, curves: np.ndarray) -> Optimum:
+        """The optimum of each row of `curves`."""
+        curves = np.asarray(curves, float)
+        n_frames, n_nodes = self._atoms.shape
+        projections = curves @ self._atoms
+        node = projections.argmax(axis=1)
+        centre = node.clip(STENCIL[-1], n_nodes - 1 - STENCIL[-1])
+        row_starts = np.arange(0, projections.size, n_nodes)
+        around = projections.take(row_starts + centre + STENCIL[:, np.newaxis])
+        offset, projection = _peak(around, (node - centre).astype(float))
+        position = centre + offset
+
+        fine = position * FINE_STEPS
+        below = fine.astype(np.intp)
+        norm = self._norms.take(below, mode="clip")
+        norm += (fine - below) * self._norm_steps.take(below, mode="clip")
+        projection = np.maximum(projection, 0)
+        energy = np.einsum("vf,vf->v", curves, curves)
+        total = energy - (curves @ np.ones(n_frames)) ** 2 / n_frames
+        total[total < 1e-14 * energy] = 0
+        return Optimum(
+            x=self._low + position * self._spacing,
+            amplitude=projection / norm,
+            at_low=position <= 0,
+            at_high=position >= n_nodes - 1,
+            energy=energy,
+            total=total,
+            residual=np.maximum(energy - projection**2, 0),
+            residual_at_high=energy - np.maximum(projections[:, -1], 0) ** 2,
+        )
+
+    def lowest_within(self, curves: np.ndarray, optimum: Optimum, residual_limit: np.ndarray) -> np.ndarray:
+        """The least x at which each curve can be fitted with a residual of at most `residual_limit`."""
+        needed = np.sqrt(np.maximum(optimum.energy - residual_limit, 0))
+        within = np.maximum(curves @ self._atoms, 0) >= needed[:, np.newaxis]
+        first_node = np.where(within.any(axis=1), self._low + within.argmax(axis=1) * self._spacing, np.inf)
+        inside = np.minimum(first_node, optimum.x)
+        outside = np.maximum(inside - self._spacing, self._low)
+        for _ in range(12):
+            middle = (inside + outside) / 2
+            fits = np.einsum("vf,fv->v", curves, self._unit_shapes(middle)[0]) >= needed
+            inside, outside = np.where(fits, middle, inside), np.where(fits, outside, middle)
+        return inside
+
+    def _unit_shapes(self, x: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Shapes of length 1, one per column, and the lengths they had."""
+        shapes = self._shape(x)
+        norms = np.linalg.norm(shapes, axis=1)
+        return shapes.T / norms, norms
+
+
+def _peak(around: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Place and height of the maximum, within one node of `start`, of the polynomial through `around`."""
+    slope, curvature = _TO_SLOPE @ around, _TO_CURVATURE @ around
+    low, high = np.maximum(start - 1, STENCIL[0]), np.minimum(start + 1, STENCIL[-1])
+    offset = start
+    for _ in range(2):
+        # Where the polynomial bends upward, the step runs uphill to the end of the bracket.
+        offset = offset - _horner(slope, offset) / np.minimum(_horner(curvature, offset), -1e-300)
+        offset = np.minimum(np.maximum(offset, low), high)
+    height = _horner(_TO_POLYNOMIAL @ around, offset)
+    at_start = around.max(axis=0)
+    worse = height < at_start
+    offset[worse] = start[worse]
+    return offset, np.maximum(height, at_start)
+
+
+def _horner(coefficients: np.ndarray, x: np.ndarray) -> np.ndarray:
+    value = coefficients[-1] * x
+    for coefficient in coefficients[-2:0:-1]:
+        value += coefficient
+        value *= x
+    return value + coefficients[0]
