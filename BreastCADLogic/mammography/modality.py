@@ -1,0 +1,20 @@
+"""Masses and distortions on mammograms, from an enclosing ellipse (after Buchbinder 2004)."""
+
+from ..case.contract import Modality
+from .ellipses import ellipse_mask
+from .measure import FEATURES, measure_lesion
+from .phantom import write_phantom
+from .reading import read_mammograms
+from .settings import MammographySettings
+
+MODALITY = Modality(
+    name="mammography",
+    title="Mammography",
+    settings=MammographySettings,
+    features=FEATURES,
+    marks=("ellipse", "mask"),
+    read=read_mammograms,
+    segment=ellipse_mask,
+    measure=measure_lesion,
+    write_phantom=write_phantom,
+)

@@ -1,0 +1,126 @@
+"""The lesion's neighbourhood on square pixels, free of the image's gain, offset and background slope."""
+
+import math
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import PIL.Image
+from scipy import ndimage
+
+from ..case.marks import Ellipse
+from ..errors import NotMeasurableError
+from ..imaging.image import Image
+from .settings import Detail
+
+STEP_AND_RESOLUTION_MM: dict[Detail, tuple[float, float]] = {"coarse": (0.2, 0.3), "fine": (0.1, 0.1)}
+INNER_ZONE = (0.3, 1.0)
+OUTER_ZONE = (1.0, 1.5)
+LEAST_MARGIN_MM = 9.0
+MARGIN_RADII = 0.75
+SMALLEST_RADIUS_MM = 1.0
+FILM_EDGE_MM = 1.0
+LEAST_TISSUE_SHARE = 0.1
+
+
+@dataclass(frozen=True, eq=False)
+class Patch:
+    grey: np.ndarray
+    """float32, with the outer zone's plane subtracted, in units of the SD within 1.5 radii."""
+    tissue: np.ndarray
+    """False in the air outside the breast and along the image's edge."""
+    step_mm: float
+    y_mm: np.ndarray
+    """Each row's offset from the ellipse's centre, as a column vector."""
+    x_mm: np.ndarray
+    """Each column's offset, as a row vector."""
+    radii_mm: tuple[float, float]
+    """The ellipse's, along y and x."""
+
+    @cached_property
+    def rho(self) -> np.ndarray:
+        """The elliptical radius: 0 at the centre and 1 on the ellipse."""
+        return np.sqrt((self.y_mm / self.radii_mm[0]) ** 2 + (self.x_mm / self.radii_mm[1]) ** 2)
+
+    @property
+    def origin_mm(self) -> np.ndarray:
+        """(y, x) of the first pixel."""
+        return np.array([self.y_mm[0, 0], self.x_mm[0, 0]], float)
+
+    def zone(self, low: float, high: float) -> np.ndarray:
+        """The tissue between two elliptical radii."""
+        return self.tissue & (self.rho >= low) & (self.rho < high)
+
+    def sample(self, field: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
+        """`field` between its pixels, at (y, x) points of shape (..., 2)."""
+        indices = np.moveaxis((points_mm - self.origin_mm) / self.step_mm, -1, 0)
+        return ndimage.map_coordinates(field, indices, order=1, mode="nearest", output=np.float32)
+
+
+def cut_patch(image: Image, ellipse: Ellipse, detail: Detail) -> Patch:
+    """Crop first, then resample onto a lattice centred on the ellipse, which a flip maps onto itself."""
+    step_mm, resolution_mm = STEP_AND_RESOLUTION_MM[detail]
+    pixel_mm = image.grid.spacing_mm[1:]
+    centre = np.array([ellipse.centre_y, ellipse.centre_x])
+    radii_mm = pixel_mm * (ellipse.radius_y, ellipse.radius_x)
+    if radii_mm.min() < SMALLEST_RADIUS_MM:
+        raise NotMeasurableError(
+            f"The lesion is {2 * radii_mm.min():.1f} mm across; measuring needs {2 * SMALLEST_RADIUS_MM:g} mm."
+        )
+    reach_mm = radii_mm + max(LEAST_MARGIN_MM, MARGIN_RADII * radii_mm.max())
+    to_edges_mm = np.array([centre + 0.5, np.array(image.grid.shape[1:]) - 0.5 - centre]) * pixel_mm
+    before, after = np.floor(np.minimum(reach_mm, to_edges_mm - step_mm / 2) / step_mm + 1e-6).astype(int)
+    y_mm, x_mm = (np.arange(-before[axis], after[axis] + 1, dtype=np.float32) * step_mm for axis in range(2))
+    if min(y_mm.size, x_mm.size) * step_mm < 2 * SMALLEST_RADIUS_MM:
+        raise NotMeasurableError("The image is too small to hold the lesion and the tissue around it.")
+    corners = centre + 0.5 + np.array([-before - 0.5, after + 0.5]) * step_mm / pixel_mm
+    grey = _resample(image.voxels[0], corners, (y_mm.size, x_mm.size))
+    for axis in range(2):
+        # A pixel of width p averages with variance p²/12; this adds what a sharper image lacks.
+        variance = max(resolution_mm**2 - pixel_mm[axis] ** 2, 0) / 12 / step_mm**2
+        grey = ndimage.correlate1d(grey, [variance / 2, 1 - variance, variance / 2], axis, mode="nearest")
+    rows_inside, columns_inside = (
+        (offsets > FILM_EDGE_MM - to_edges_mm[0, axis]) & (offsets < to_edges_mm[1, axis] - FILM_EDGE_MM)
+        for axis, offsets in enumerate((y_mm, x_mm))
+    )
+    on_film = rows_inside[:, np.newaxis] & columns_inside
+    radii = (float(radii_mm[0]), float(radii_mm[1]))
+    return levelled(Patch(grey, on_film, step_mm, y_mm[:, np.newaxis], x_mm[np.newaxis], radii))
+
+
+def levelled(raw: Patch) -> Patch:
+    """The patch without its air, with the plane through its outer zone subtracted and unit SD."""
+    tissue = raw.tissue & ~_air(raw)
+    outer = tissue & raw.zone(*OUTER_ZONE)
+    lesion_pixels = math.pi * math.prod(raw.radii_mm) / raw.step_mm**2
+    if min(outer.sum(), (tissue & raw.zone(*INNER_ZONE)).sum()) < LEAST_TISSUE_SHARE * lesion_pixels:
+        raise NotMeasurableError(
+            "The image shows too little breast tissue in and around the ellipse. "
+            "Check its position, and use an image that is not cropped to the lesion."
+        )
+    rows, columns = np.nonzero(outer)
+    basis = np.stack([np.ones(rows.size), raw.y_mm[rows, 0], raw.x_mm[0, columns]])
+    level, slope_y, slope_x = np.linalg.lstsq(basis @ basis.T, basis @ raw.grey[outer])[0].astype(np.float32)
+    grey = raw.grey - (level + slope_y * raw.y_mm + slope_x * raw.x_mm)
+    spread = grey[tissue & (raw.rho < OUTER_ZONE[1])].std()
+    if spread <= 1e-4 * np.abs(raw.grey).max():
+        raise NotMeasurableError("The image is blank around the ellipse. Check the ellipse's position.")
+    return Patch(grey / spread, tissue, raw.step_mm, raw.y_mm, raw.x_mm, raw.radii_mm)
+
+
+def _air(raw: Patch) -> np.ndarray:
+    return np.zeros_like(raw.tissue)
+
+
+def _resample(pixels: np.ndarray, corners: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
+    """The rectangle between two (row, column) corners, counted from the image's own corner, anti-aliased."""
+    kernel_reach = 2 * np.maximum((corners[1] - corners[0]) / shape, 1) + 1
+    start = np.maximum(np.floor(corners[0] - kernel_reach), 0).astype(int)
+    stop = np.minimum(np.ceil(corners[1] + kernel_reach), pixels.shape).astype(int)
+    crop = pixels[start[0] : stop[0], start[1] : stop[1]].astype(np.float32)
+    crop -= crop.min()
+    (top, left), (bottom, right) = np.clip(corners - start, 0, crop.shape).tolist()
+    resized = PIL.Image.fromarray(crop).resize(
+        shape[::-1], PIL.Image.Resampling.BICUBIC, (left, top, right, bottom)
+    )
+    return np.asarray(resized)

@@ -1,0 +1,25 @@
+"""What a user can say about a mammogram and how it is measured."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+from ..case.settings import Settings, option
+
+Detail = Literal["coarse", "fine"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class MammographySettings(Settings):
+    pixel_mm: tuple[float, ...] | None = option(
+        None,
+        "exam",
+        "Pixel size (mm)",
+        "One size, or width and height, or a width and height for each image. Replaces the file's own.",
+    )
+    detail: Detail = option(
+        "coarse",
+        "method",
+        "Detail",
+        "Coarse measures every image as if its pixels were 0.3 mm, like the films behind the shipped "
+        "models. Fine keeps 0.1 mm, for models that you train on sharp images.",
+    )
