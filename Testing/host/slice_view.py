@@ -1,0 +1,90 @@
+"""A real slice view without a window: Slicer's own logic, displayable managers and mouse handling."""
+
+import numpy as np
+import slicer
+import vtk
+from PIL import Image
+from vtkmodules.util.numpy_support import vtk_to_numpy
+
+from . import mrml
+
+MANAGERS = (
+    "vtkMRMLCrosshairDisplayableManager",
+    "vtkMRMLModelSliceDisplayableManager",
+    "vtkMRMLSegmentationsDisplayableManager2D",
+    "vtkMRMLMarkupsDisplayableManager",
+    "vtkMRMLColorLegendDisplayableManager",
+)
+
+
+class SliceView:
+    """Use it in a `with` block. Only `picture` needs OpenGL, which OSMesa gives without a screen."""
+
+    def __init__(self, name="Red", size=(420, 420)):
+        self.logic = mrml.start().application.GetSliceLogicByLayoutName(name)
+        self.node = self.logic.GetSliceNode()
+        self.logic.ResizeSliceNode(*size)
+
+        renderer = vtk.vtkRenderer()
+        self.window = vtk.vtkRenderWindow()
+        self.window.SetOffScreenRendering(True)
+        self.window.SetMultiSamples(0)
+        self.window.SetSize(*size)
+        self.window.AddRenderer(renderer)
+        self.mapper = vtk.vtkImageMapper()
+        self.mapper.SetColorWindow(255)
+        self.mapper.SetColorLevel(127.5)
+        actor = vtk.vtkActor2D()
+        actor.SetMapper(self.mapper)
+        actor.GetProperty().SetDisplayLocationToBackground()
+        renderer.AddViewProp(actor)
+        self.mouse = vtk.vtkGenericRenderWindowInteractor()
+        self.mouse.SetRenderWindow(self.window)
+        self.mouse.SetInteractorStyle(vtk.vtkInteractorStyleUser())
+        self.mouse.EnableRenderOff()
+        self.mouse.Enable()
+
+        factory = slicer.vtkMRMLSliceViewDisplayableManagerFactory.GetInstance()
+        for manager in MANAGERS:
+            if not factory.IsDisplayableManagerRegistered(manager):
+                factory.RegisterDisplayableManager(manager)
+        self.managers = slicer.vtkMRMLDisplayableManagerGroup()
+        self.managers.Initialize(factory, renderer)
+        self.managers.SetMRMLDisplayableNode(self.node)
+        self.style = slicer.vtkMRMLSliceViewInteractorStyle()
+        self.style.SetSliceLogic(self.logic)
+        self.style.SetDisplayableManagers(self.managers)
+        self.style.SetInteractor(self.mouse)
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *error):
+        self.style.SetInteractor(None)
+        self.managers.SetMRMLDisplayableNode(None)
+
+    def pixel_of(self, ras):
+        xy_to_ras = slicer.util.arrayFromVTKMatrix(self.node.GetXYToRAS())
+        return np.rint(np.linalg.solve(xy_to_ras, [*ras, 1])[:2]).astype(int)
+
+    def hover(self, ras):
+        self.mouse.SetEventInformation(*self.pixel_of(ras))
+        self.mouse.InvokeEvent("MouseMoveEvent")
+
+    def click(self, ras):
+        """Scroll to the point's slice, and click on the screen pixel nearest to it."""
+        self.node.JumpSliceByOffsetting(*ras)
+        self.hover(ras)
+        self.mouse.InvokeEvent("LeftButtonPressEvent")
+        self.mouse.InvokeEvent("LeftButtonReleaseEvent")
+
+    def picture(self):
+        self.mapper.SetInputConnection(self.logic.GetImageDataConnection())
+        self.window.Render()
+        grab = vtk.vtkWindowToImageFilter()
+        grab.SetInput(self.window)
+        grab.ReadFrontBufferOff()
+        grab.Update()
+        width, height = self.window.GetSize()
+        pixels = vtk_to_numpy(grab.GetOutput().GetPointData().GetScalars())
+        return Image.fromarray(pixels.reshape(height, width, 3)[::-1])
