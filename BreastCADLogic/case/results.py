@@ -74,6 +74,7 @@ class LesionResult:
     assessments: list[Assessment]
     unscorable: str = ""
     """Why no model may score it."""
+    warnings: list[str] = field(default_factory=list)
     scores: list[Score] = field(default_factory=list)
     scores_withheld: dict[str, str] = field(default_factory=dict)
     """Why a model gave no score, by its name."""
@@ -86,6 +87,8 @@ class LesionResult:
 
 @dataclass(kw_only=True, eq=False)
 class CaseResult:
+    case_id: str
+    """A digest of some pixels: it keeps one exam's lesions together in tables and names nobody."""
     modality: str
     lesions: list[LesionResult]
     maps: list[ParameterMap]

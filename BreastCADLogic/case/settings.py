@@ -134,6 +134,20 @@ class Settings(Options):
         "Synthetic exam",
         "Mark the exam as simulated. BreastCAD's phantoms mark themselves.",
     )
+    radiomics_parameters: Path | None = option(
+        None,
+        "method",
+        "pyradiomics parameter file",
+        "Adds its features and filters on the image and on every lesion map. Needs pyradiomics.",
+    )
+
+    def method(self) -> dict[str, Any]:
+        """What a model stores, and compares, about how its features were made."""
+        method = self.recorded("method")
+        if not self.radiomics_parameters:
+            # The file only adds features, so a model trained without one may score with one.
+            del method["radiomics_parameters"]
+        return method
 
 
 @cache

@@ -1,0 +1,159 @@
+"""Analysing a case. The library, the command, cohorts and the Slicer module all come through here."""
+
+import dataclasses
+import hashlib
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError
+from ..modalities import load_modality
+from ..progress import Progress, part_of, silent
+from .contract import Modality
+from .exam import Exam, Lesion
+from .lesions import check_marks, locate_lesions
+from .measurement import LesionMeasurement, Measurement
+from .merging import merge_maps, merge_views
+from .request import CaseRequest
+from .results import CaseResult, LesionResult, ScoringContext
+from .scores import apply_models, choose_models
+from .settings import Settings
+
+
+def analyze(request: CaseRequest, progress: Progress = silent, *, survey: bool = True) -> CaseResult:
+    """Read, segment, measure and score a case. `survey=False` leaves out the whole-exam maps."""
+    return read_and_analyze(request, progress, survey=survey)[1]
+
+
+def read_and_analyze(
+    request: CaseRequest, progress: Progress = silent, *, survey: bool = True
+) -> tuple[Exam, CaseResult]:
+    """`analyze`, for callers that go on to show or export the exam."""
+    modality = load_modality(request.modality)
+    # What can be refused without the pixels is refused before they are read.
+    check_marks(modality, request.marks)
+    choose_models(modality, request.model, settings_of(request))
+    progress(0, "Reading the exam")
+    exam = read_exam(request)
+    return exam, analyze_exam(exam, request, part_of(progress, 0.3, 1), survey=survey)
+
+
+def settings_of(request: CaseRequest) -> Settings:
+    return load_modality(request.modality).settings().updated(request.settings)
+
+
+def read_exam(request: CaseRequest) -> Exam:
+    if not request.inputs:
+        raise InputError("No exam is given. Name its folder or files.")
+    settings = settings_of(request)
+    exam = load_modality(request.modality).read([Path(path) for path in request.inputs], settings)
+    exam.synthetic |= settings.synthetic
+    return exam
+
+
+def analyze_exam(
+    exam: Exam, request: CaseRequest, progress: Progress = silent, *, survey: bool = True
+) -> CaseResult:
+    """`analyze` on an exam that is already read; the request's inputs are not looked at."""
+    models = choose_models(load_modality(request.modality), request.model, settings_of(request))
+    result = measure_exam(exam, request, progress, survey=survey)
+    for lesion in result.lesions:
+        apply_models(lesion, models)
+        result.warnings += [f"{lesion.name}: {warning}" for warning in lesion.warnings]
+    return result
+
+
+def measure_exam(
+    exam: Exam, request: CaseRequest, progress: Progress = silent, *, survey: bool = True
+) -> CaseResult:
+    """Everything but the scores."""
+    modality, settings = load_modality(request.modality), settings_of(request)
+    progress(0, "Finding the lesions")
+    lesions = locate_lesions(modality, exam, request.marks, settings)
+    views_by_name: dict[str, list[Lesion]] = defaultdict(list)
+    for lesion in lesions:
+        views_by_name[lesion.name].append(lesion)
+    if unknown := sorted(set(request.lesion_settings) - set(views_by_name)):
+        raise InputError(
+            f"Findings are given for {unknown[0]!r}, but the lesions are {', '.join(views_by_name)}."
+        )
+
+    results, lesion_maps = [], []
+    for position, (name, views) in enumerate(views_by_name.items()):
+        progress(0.2 + 0.5 * position / len(views_by_name), f"Measuring {name}")
+        own_settings = settings.updated(request.lesion_settings.get(name, {}))
+        by_view = {lesion.view: _measure(modality, exam, lesion, own_settings) for lesion in views}
+        results.append(_lesion_result(modality, exam, views, by_view, own_settings))
+        for view, measured in by_view.items():
+            lesion_maps += [dataclasses.replace(part, view=view) for part in measured.maps]
+
+    whole = Measurement()
+    if survey and modality.survey:
+        progress(0.7, "Mapping the whole exam")
+        whole = modality.survey(exam, lesions, settings)
+    surveyed = {(part.name, part.view) for part in whole.maps}
+    maps = merge_maps((part for part in lesion_maps if (part.name, part.view) not in surveyed), exam)
+    return CaseResult(
+        case_id=_digest(exam),
+        modality=modality.name,
+        lesions=results,
+        maps=whole.maps + maps,
+        settings=settings.recorded() | exam.found,
+        facts=whole.facts,
+        omitted=whole.omitted,
+        notes=list(exam.notes),
+        warnings=exam.warnings + whole.warnings,
+        synthetic=exam.synthetic,
+    )
+
+
+def _measure(
+    modality: Modality[Any, Any], exam: Exam, lesion: Lesion, settings: Settings
+) -> LesionMeasurement:
+    measured = modality.measure(exam, lesion, settings)
+    if settings.radiomics_parameters:
+        from ..features.extra import extra_features
+
+        images = {"image": modality.view_image(exam, lesion.view)}
+        images |= {part.name: part.image for part in measured.maps if not part.classes}
+        values = extra_features(images, lesion.mask, settings.radiomics_parameters)
+        measured.add(values, prefix=f"{modality.name}.pyradiomics.")
+    return measured
+
+
+def _lesion_result(
+    modality: Modality[Any, Any],
+    exam: Exam,
+    views: Sequence[Lesion],
+    by_view: dict[int, LesionMeasurement],
+    settings: Settings,
+) -> LesionResult:
+    merged = merge_views(by_view)
+    findings = settings.recorded("lesion")
+    return LesionResult(
+        name=views[0].name,
+        context=ScoringContext(
+            modality=modality.name,
+            lesion_type=findings.get("lesion_type", ""),
+            method=settings.method(),
+            acquisition=exam.acquisition,
+            synthetic=exam.synthetic,
+        ),
+        findings=findings,
+        features=merged.features,
+        omitted=merged.omitted,
+        facts=merged.facts,
+        assessments=modality.assess(merged.features, settings) if modality.assess else [],
+        unscorable=merged.unscorable,
+        warnings=list(merged.warnings),
+        plots=merged.plots,
+        view_features=[measured.features for measured in by_view.values()] if len(by_view) > 1 else [],
+        masks={lesion.view: lesion.mask for lesion in views},
+    )
+
+
+def _digest(exam: Exam) -> str:
+    voxels = exam.frames[0].voxels
+    sample = voxels[tuple(slice(None, None, size // 64 + 1) for size in voxels.shape)]
+    return "case-" + hashlib.sha256(sample.astype("<f4").tobytes()).hexdigest()[:10]

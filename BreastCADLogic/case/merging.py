@@ -1,0 +1,61 @@
+"""Joins what was measured apart: the views of one lesion, and the maps of several lesions."""
+
+import dataclasses
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from statistics import fmean
+
+import numpy as np
+
+from ..imaging.grid import enclosing, relative_to
+from ..imaging.image import Image
+from .exam import Exam
+from .measurement import LesionMeasurement, ParameterMap
+
+
+def merge_views(by_view: Mapping[int, LesionMeasurement]) -> LesionMeasurement:
+    """Each feature's mean over the views in which it was measured."""
+    if len(by_view) == 1:
+        return next(iter(by_view.values()))
+    merged = LesionMeasurement()
+    values: dict[str, list[float]] = defaultdict(list)
+    for view, measured in by_view.items():
+        label = f"view {view + 1}"
+        for key, value in measured.features.items():
+            values[key] += [] if value is None else [value]
+        merged.omitted |= measured.omitted
+        merged.facts |= {f"{title} ({label})": fact for title, fact in measured.facts.items()}
+        merged.plots += [
+            dataclasses.replace(plot, title=f"{plot.title} ({label})") for plot in measured.plots
+        ]
+        merged.warnings += [f"In {label}: {warning}" for warning in measured.warnings]
+        if measured.unscorable:
+            merged.unscorable = f"In {label}: {measured.unscorable}"
+    merged.features = {key: fmean(found) if found else None for key, found in values.items()}
+    merged.omitted = {key: reason for key, reason in merged.omitted.items() if not values.get(key)}
+    return merged
+
+
+def merge_maps(maps: Iterable[ParameterMap], exam: Exam) -> list[ParameterMap]:
+    """One map per name and view, on the smallest crop of the exam that holds every lesion's part."""
+    parts: dict[tuple[str, int], list[ParameterMap]] = defaultdict(list)
+    for part in maps:
+        parts[part.name, part.view].append(part)
+    return [same[0] if len(same) == 1 else _pasted(same, exam) for same in parts.values()]
+
+
+def _pasted(parts: list[ParameterMap], exam: Exam) -> ParameterMap:
+    first = parts[0]
+    exam_grid = exam.frames[first.view].grid
+    windows = [exam_grid.window_of(part.image.grid) for part in parts]
+    outer = enclosing(windows)
+    grid = exam_grid.crop(outer)
+    continuous = first.image.voxels.dtype.kind == "f"
+    voxels = np.full(grid.shape, np.nan if continuous else 0, first.image.voxels.dtype)
+    for part, window in zip(parts, windows, strict=True):
+        values = part.image.voxels
+        np.copyto(
+            voxels[relative_to(window, outer)], values, where=~np.isnan(values) if continuous else values != 0
+        )
+    lows, highs = zip(*(part.display_range for part in parts), strict=True)
+    return dataclasses.replace(first, image=Image(voxels, grid), display_range=(min(lows), max(highs)))

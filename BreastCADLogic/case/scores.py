@@ -1,0 +1,39 @@
+"""Which model scores a case, and giving each lesion its score or the reason for none."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from ..errors import InputError, NotMeasurableError
+from ..features.catalogue import catalogue_of
+from ..learning.model_file import Model, load_model
+from ..learning.scoring import check_compatible, score_lesion
+from .contract import Modality
+from .results import LesionResult
+from .settings import Settings
+
+
+def choose_models(modality: Modality[Any, Any], chosen: str | Path | None, settings: Settings) -> list[Model]:
+    """The user's model, refused now if it can never fit, or else the shipped ones in order of preference."""
+    if chosen is None:
+        return [load_model(name) for name in modality.shipped_models]
+    model = load_model(chosen)
+    # A parameter file's features are known only once it has run.
+    known_keys = model.feature_keys if settings.radiomics_parameters else catalogue_of(modality.name)
+    check_compatible(model, modality.name, settings.method(), known_keys)
+    return [model]
+
+
+def apply_models(lesion: LesionResult, models: Sequence[Model]) -> None:
+    """Score the lesion with the first model that can; those passed over give their reasons."""
+    for model in models:
+        try:
+            if lesion.unscorable:
+                raise NotMeasurableError(lesion.unscorable)
+            lesion.scores.append(score_lesion(model, lesion.features, lesion.omitted, lesion.context))
+        except (InputError, NotMeasurableError) as reason:
+            lesion.scores_withheld[model.name] = str(reason)
+        else:
+            lesion.warnings += lesion.scores[-1].warnings
+            return
+    lesion.warnings += [f"No score from {name}: {reason}" for name, reason in lesion.scores_withheld.items()]

@@ -1,0 +1,25 @@
+"""Numbers as people read them, the same in reports, the command and the panel."""
+
+import math
+
+NOT_MEASURED = "–"
+
+
+def format_number(value: float | None, digits: int = 3) -> str:
+    """`digits` significant figures, but never fewer than the whole part has."""
+    if value is None or not math.isfinite(value):
+        return NOT_MEASURED
+    if 10 ** (digits - 1) <= abs(value) < 1e9:
+        return f"{value:.0f}"
+    return f"{value:.{digits}g}"
+
+
+def format_percent(share: float | None) -> str:
+    """A share as a percentage that rounding never turns into a certainty."""
+    if share is None or not math.isfinite(share):
+        return NOT_MEASURED
+    if 0 < share < 0.001:
+        return "<0.1%"
+    if 0.999 < share < 1:
+        return ">99.9%"
+    return f"{share:.1%}" if 0 < share < 0.1 or 0.9 < share < 1 else f"{share:.0%}"

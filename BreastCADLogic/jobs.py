@@ -1,0 +1,48 @@
+"""A case from its files to a results folder: what `breastcad analyze` does."""
+
+from pathlib import Path
+
+from .case.analysis import read_and_analyze, settings_of
+from .case.marks import MaskFile
+from .case.request import CaseRequest
+from .case.result_files import FEATURES_FILE, RESULTS_FILE, write_results
+from .case.results import CaseResult
+from .output import results_folder
+from .progress import Progress, part_of, silent
+
+REPORT_FILE = "report.html"
+
+
+def run_case(
+    request: CaseRequest,
+    out: Path,
+    *,
+    report: bool = True,
+    dicom: bool = False,
+    survey: bool = True,
+    progress: Progress = silent,
+) -> CaseResult:
+    """Analyse a case and replace the results in `out`, all or nothing."""
+    inputs = measured_files(request) + ([Path(request.model)] if request.model else [])
+    with results_folder(out, job="analyze", inputs=inputs, expected=[RESULTS_FILE, FEATURES_FILE]) as staging:
+        exam, result = read_and_analyze(request, part_of(progress, 0, 0.7), survey=survey)
+        progress(0.7, "Writing the results")
+        write_results(result, staging)
+        if dicom:
+            from .imaging.dicom.export import export_dicom
+
+            progress(0.8, "Exporting DICOM")
+            (staging / "dicom").mkdir()
+            export_dicom(result, exam, staging / "dicom")
+        if report:
+            from .report.case import write_case_report
+
+            progress(0.85, "Writing the report")
+            write_case_report(result, exam, staging / REPORT_FILE)
+    return result
+
+
+def measured_files(request: CaseRequest) -> list[Path]:
+    """The files and folders that a case's features depend on."""
+    masks = [mark.path for mark in request.marks if isinstance(mark, MaskFile)]
+    return [Path(path) for path in (*request.inputs, *masks, *settings_of(request).paths())]

@@ -1,0 +1,65 @@
+"""Writes `features.csv`, for one case and for a cohort."""
+
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ..case.results import LesionResult
+from .csv_writing import write_csv
+
+FORMAT_VERSION = 1
+LABEL_WORDS = {0: "benign", 1: "malignant", None: ""}
+
+
+@dataclass(frozen=True)
+class RowIdentity:
+    case_id: str
+    patient_id: str
+    lesion: str
+    label: int | None = None
+    carried: Mapping[str, object] = field(default_factory=dict)
+    """Columns of the cohort's sheet that go along, such as `birads`."""
+
+
+def write_feature_rows(path: Path, rows: Callable[[], Iterable[tuple[RowIdentity, LesionResult]]]) -> None:
+    """`rows` is called twice, for the columns and for the cells, so that no cohort is held in memory."""
+    scored = False
+    trailing: dict[str, object] = {}
+    feature_keys: dict[str, object] = {}
+    for identity, lesion in rows():
+        scored |= bool(lesion.scores)
+        trailing |= _meta(lesion) | dict(identity.carried)
+        feature_keys |= lesion.features
+    columns = ["case_id", "patient_id", "lesion", "label", *["probability"] * scored]
+    columns += sorted(trailing, key=lambda name: not name.startswith("meta."))
+    write_csv(path, [*columns, *feature_keys], (_cells(identity, lesion) for identity, lesion in rows()))
+
+
+def _cells(identity: RowIdentity, lesion: LesionResult) -> dict[str, object]:
+    return {
+        **vars(identity),
+        "label": LABEL_WORDS[identity.label],
+        "probability": lesion.scores[0].probability if lesion.scores else None,
+        **_meta(lesion),
+        **identity.carried,
+        **lesion.features,
+    }
+
+
+def _meta(lesion: LesionResult) -> dict[str, object]:
+    context = lesion.context
+    meta: dict[str, object] = {
+        "meta.format_version": FORMAT_VERSION,
+        "meta.modality": context.modality,
+        "meta.lesion_type": context.lesion_type,
+        "meta.settings": json.dumps(context.method, sort_keys=True),
+        "meta.acquisition": json.dumps(context.acquisition, sort_keys=True),
+        "meta.data": "synthetic" if context.synthetic else "real",
+        "meta.unscorable": lesion.unscorable,
+    }
+    for score in lesion.scores[:1]:
+        meta["meta.model"] = score.model
+        meta["meta.model_data"] = "synthetic" if score.synthetic else "real"
+        meta["meta.prevalence"] = score.prevalence
+    return meta
