@@ -1,0 +1,83 @@
+"""Reads a diffusion exam from DICOM, 4D files, or one file per volume."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import InputError
+from ..imaging.file_order import names_volumes, volume_paths
+from ..imaging.image import Image
+from ..imaging.series import sampling_of
+from ..imaging.volume_files import VolumeFile, read_volumes
+from .b_values import ASK_FOR_B_VALUES, b_values_beside, b_values_from_attributes
+from .b_values_shells import check_decay, geometric_mean, group_shells
+from .exam import DwiExam
+
+if TYPE_CHECKING:
+    from .settings import DwiSettings
+
+AS_GIVEN = "b-values are as given."
+
+
+def read_dwi(paths: Sequence[Path], settings: "DwiSettings") -> DwiExam:
+    paths = [Path(path) for path in paths]
+    exam = _read_volume_files(paths, settings) if names_volumes(paths) else _read_dicom(paths, settings)
+    exam.synthetic |= settings.synthetic
+    return exam
+
+
+def _read_volume_files(inputs: Sequence[Path], settings: "DwiSettings") -> DwiExam:
+    typed = settings.b_values
+    # b-values typed out of order were matched to the files as the user saw them.
+    paths, notes = volume_paths(inputs, keep_order=typed is None or list(typed) != sorted(typed))
+    volumes = read_volumes(paths)
+    if typed is None:
+        b_values = np.concatenate([_recorded_b_values(file) for file in volumes.files])
+        notes.append("b-values come from the header or the .bval file.")
+    else:
+        b_values = np.array(typed)
+        notes.append(AS_GIVEN)
+    exam = _exam(volumes.frames, b_values, notes)
+    exam.synthetic = volumes.synthetic
+    return exam
+
+
+def _recorded_b_values(file: VolumeFile) -> np.ndarray:
+    b_values = b_values_beside(file.path)
+    if b_values is None:
+        b_values = b_values_from_attributes(file.metadata, file.frame_count)
+    if b_values is None:
+        raise InputError(
+            f"{file.path.name} records no b-values and has no .bval file of its name. {ASK_FOR_B_VALUES}"
+        )
+    if len(b_values) != file.frame_count:
+        raise InputError(
+            f"{file.path.name} has {file.frame_count} volumes but its .bval file has {len(b_values)} values. "
+            + ASK_FOR_B_VALUES
+        )
+    return b_values
+
+
+def _read_dicom(paths: Sequence[Path], settings: "DwiSettings") -> DwiExam:
+    raise InputError("DICOM cannot be read yet.")
+
+
+def _exam(volumes: Sequence[Image], b_values: np.ndarray, notes: list[str]) -> DwiExam:
+    if len(b_values) != len(volumes):
+        raise InputError(
+            f"The exam has {len(volumes)} volumes but {len(b_values)} b-values. {ASK_FOR_B_VALUES}"
+        )
+    shells = group_shells(b_values)
+    frames = [geometric_mean([volumes[index] for index in members]) for members in shells.values()]
+    check_decay(frames, list(shells))
+    if combined := [f"{len(members)} at b = {b:g}" for b, members in shells.items() if len(members) > 1]:
+        notes.append(f"Repeats and directions were combined by their geometric mean: {', '.join(combined)}.")
+    return DwiExam(
+        frames=frames,
+        b_values=np.array(list(shells)),
+        found={"b_values": list(shells)},
+        acquisition=sampling_of(frames[0].grid),
+        notes=notes,
+    )

@@ -1,0 +1,1 @@
+"""DICOM: finding the series of an exam, stacking it, and exporting results."""
