@@ -2,7 +2,8 @@
 
 from pathlib import Path
 
-from .case.analysis import read_and_analyze, settings_of
+from .case.analysis import analyze_exam, read_for_analysis, settings_of
+from .case.exam import Exam
 from .case.marks import MaskFile
 from .case.request import CaseRequest
 from .case.result_files import FEATURES_FILE, RESULTS_FILE, write_results
@@ -20,12 +21,14 @@ def run_case(
     report: bool = True,
     dicom: bool = False,
     survey: bool = True,
+    exam: Exam | None = None,
     progress: Progress = silent,
 ) -> CaseResult:
-    """Analyse a case and replace the results in `out`, all or nothing."""
+    """Analyse a case and replace the results in `out`, all or nothing. `exam` spares reading it again."""
     inputs = measured_files(request) + ([Path(request.model)] if request.model else [])
     with results_folder(out, job="analyze", inputs=inputs, expected=[RESULTS_FILE, FEATURES_FILE]) as staging:
-        exam, result = read_and_analyze(request, part_of(progress, 0, 0.7), survey=survey)
+        exam = exam or read_for_analysis(request, progress)
+        result = analyze_exam(exam, request, part_of(progress, 0.2, 0.7), survey=survey)
         progress(0.7, "Writing the results")
         write_results(result, staging)
         if dicom:

@@ -23,20 +23,17 @@ from .settings import Settings
 
 def analyze(request: CaseRequest, progress: Progress = silent, *, survey: bool = True) -> CaseResult:
     """Read, segment, measure and score a case. `survey=False` leaves out the whole-exam maps."""
-    return read_and_analyze(request, progress, survey=survey)[1]
+    exam = read_for_analysis(request, progress)
+    return analyze_exam(exam, request, part_of(progress, 0.3, 1), survey=survey)
 
 
-def read_and_analyze(
-    request: CaseRequest, progress: Progress = silent, *, survey: bool = True
-) -> tuple[Exam, CaseResult]:
-    """`analyze`, for callers that go on to show or export the exam."""
+def read_for_analysis(request: CaseRequest, progress: Progress = silent) -> Exam:
+    """`read_exam`, after refusing the marks and models that can be refused without the pixels."""
     modality = load_modality(request.modality)
-    # What can be refused without the pixels is refused before they are read.
     check_marks(modality, request.marks)
     choose_models(modality, request.model, settings_of(request))
     progress(0, "Reading the exam")
-    exam = read_exam(request)
-    return exam, analyze_exam(exam, request, part_of(progress, 0.3, 1), survey=survey)
+    return read_exam(request)
 
 
 def settings_of(request: CaseRequest) -> Settings:

@@ -10,8 +10,10 @@ from ..imaging.mask import Mask
 @dataclass(frozen=True, kw_only=True)
 class Mark:
     kind: ClassVar[str]
+    columns: ClassVar[tuple[str, ...]]
+    """The sheet columns of its positional fields."""
     name: str = ""
-    """The lesion's name. Marks of one name in different views are one lesion."""
+    """The lesion's name, or which of a file's segments to take. One name in several views is one lesion."""
     view: int | None = None
     """Which picture it is on, from 0, where a modality takes several. By default, one mark each in order."""
 
@@ -21,6 +23,7 @@ class MaskFile(Mark):
     """A label map or segmentation file; each label or segment is one lesion."""
 
     kind: ClassVar[str] = "mask"
+    columns: ClassVar[tuple[str, ...]] = ("mask",)
     path: Path
 
 
@@ -37,6 +40,7 @@ class Seed(Mark):
     """A click inside the lesion, in patient coordinates."""
 
     kind: ClassVar[str] = "seed"
+    columns: ClassVar[tuple[str, ...]] = ("seed_l", "seed_p", "seed_s")
     left_mm: float
     posterior_mm: float
     superior_mm: float
@@ -47,6 +51,7 @@ class Box(Mark):
     """Two opposite corners, in pixels; 0 is the centre of the top-left pixel."""
 
     kind: ClassVar[str] = "box"
+    columns: ClassVar[tuple[str, ...]] = ("x0", "y0", "x1", "y1")
     x0: float
     y0: float
     x1: float
@@ -58,6 +63,7 @@ class Ellipse(Mark):
     """An upright ellipse that encloses the lesion, in pixels; 0 is the centre of the top-left pixel."""
 
     kind: ClassVar[str] = "ellipse"
+    columns: ClassVar[tuple[str, ...]] = ("centre_x", "centre_y", "radius_x", "radius_y")
     centre_x: float
     centre_y: float
     radius_x: float

@@ -34,7 +34,7 @@ def write_results(result: CaseResult, folder: Path) -> None:
         masks = {lesion.name: lesion.masks[view] for lesion in result.lesions if view in lesion.masks}
         write_segmentation(masks, folder / _segmentation_file(view))
     rows = [(RowIdentity(result.case_id, result.case_id, lesion.name), lesion) for lesion in result.lesions]
-    write_feature_rows(folder / FEATURES_FILE, lambda: rows)
+    write_feature_rows(folder / FEATURES_FILE, rows)
     document = {
         "format_version": FORMAT_VERSION,
         **vars(result),

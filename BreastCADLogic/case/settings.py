@@ -59,6 +59,9 @@ class Option:
         if value is None or (isinstance(value, str) and not value.strip()):
             return self.default
         if self.kind == "numbers":
+            # Where zero is out of bounds, "0,08" can only be one number with a decimal comma.
+            if self.bounds[0] > 0 and re.fullmatch(r"0,\d+", str(value).strip()):
+                value = [value]
             return tuple(self._bounded(number) for number in parse_numbers(value, self.title))
         if self.kind in ("number", "integer"):
             number = self._bounded(parse_number(value, self.title))

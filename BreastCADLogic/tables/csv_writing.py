@@ -12,7 +12,7 @@ FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r")
 def write_csv(
     path: Path, columns: Sequence[str], rows: Iterable[Sequence[object] | Mapping[str, object]]
 ) -> None:
-    """Write rows, each in column order or keyed by column. Numbers keep every digit; None and NaN are blank."""
+    """Write rows in column order or keyed by column. Numbers keep every digit; None and NaN are blank."""
     with Path(path).open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
         writer.writerow(map(_cell, columns))

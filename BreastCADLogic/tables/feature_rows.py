@@ -1,9 +1,10 @@
 """Writes `features.csv`, for one case and for a cohort."""
 
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
+from tempfile import TemporaryFile
 
 from ..case.results import LesionResult
 from .csv_writing import write_csv
@@ -22,29 +23,29 @@ class RowIdentity:
     """Columns of the cohort's sheet that go along, such as `birads`."""
 
 
-def write_feature_rows(path: Path, rows: Callable[[], Iterable[tuple[RowIdentity, LesionResult]]]) -> None:
-    """`rows` is called twice, for the columns and for the cells, so that no cohort is held in memory."""
+def write_feature_rows(path: Path, rows: Iterable[tuple[RowIdentity, LesionResult]]) -> None:
+    """Rows wait on disk until all their columns are known, so that no cohort is held in memory."""
     scored = False
-    trailing: dict[str, object] = {}
+    described_by: dict[str, object] = {}
     feature_keys: dict[str, object] = {}
-    for identity, lesion in rows():
-        scored |= bool(lesion.scores)
-        trailing |= _meta(lesion) | dict(identity.carried)
-        feature_keys |= lesion.features
-    columns = ["case_id", "patient_id", "lesion", "label", *["probability"] * scored]
-    columns += sorted(trailing, key=lambda name: not name.startswith("meta."))
-    write_csv(path, [*columns, *feature_keys], (_cells(identity, lesion) for identity, lesion in rows()))
-
-
-def _cells(identity: RowIdentity, lesion: LesionResult) -> dict[str, object]:
-    return {
-        **vars(identity),
-        "label": LABEL_WORDS[identity.label],
-        "probability": lesion.scores[0].probability if lesion.scores else None,
-        **_meta(lesion),
-        **identity.carried,
-        **lesion.features,
-    }
+    with TemporaryFile("w+", encoding="utf-8", dir=Path(path).parent) as waiting:
+        for identity, lesion in rows:
+            description = _meta(lesion) | dict(identity.carried)
+            scored |= bool(lesion.scores)
+            described_by |= description
+            feature_keys |= lesion.features
+            first_cells = {
+                "case_id": identity.case_id,
+                "patient_id": identity.patient_id,
+                "lesion": identity.lesion,
+                "label": LABEL_WORDS[identity.label],
+                "probability": lesion.scores[0].probability if lesion.scores else None,
+            }
+            print(json.dumps(first_cells | description | lesion.features, default=float), file=waiting)
+        columns = ["case_id", "patient_id", "lesion", "label", *["probability"] * scored]
+        columns += sorted(described_by, key=lambda name: not name.startswith("meta."))
+        waiting.seek(0)
+        write_csv(path, [*columns, *feature_keys], map(json.loads, waiting))
 
 
 def _meta(lesion: LesionResult) -> dict[str, object]:

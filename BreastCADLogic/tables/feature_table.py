@@ -54,7 +54,7 @@ def read_feature_table(
     *,
     exclude: Sequence[str] = (),
 ) -> FeatureTable:
-    """Read one table, or several: those of one modality are stacked, those of different ones joined by lesion.
+    """Read one table or several. Those of one modality are stacked; modalities are joined by lesion.
 
     Columns that match a pattern in `exclude` are not read, so they may hold anything.
     """
@@ -152,5 +152,5 @@ def _json_object(cell: str, sheet: Sheet, line: int) -> dict[str, Any]:
         return dict(json.loads(cell or "{}"))
     except (ValueError, TypeError, RecursionError) as cause:
         raise InputError(
-            f"{sheet.path}, line {line}: a meta column was changed to {cell[:60]!r}. Restore it from the original."
+            f"{sheet.path}, line {line}: a meta column was changed to {cell[:60]!r}. Restore it."
         ) from cause

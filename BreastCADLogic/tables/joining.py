@@ -57,7 +57,7 @@ def _joined(left: FeatureTable, right: FeatureTable) -> FeatureTable:
     pairs.sort(key=lambda pair: pair[0][0])
     if not pairs:
         raise InputError(
-            "The tables have no lesion in common. Give a lesion the same patient_id and lesion_id in both sheets."
+            "The tables share no lesion. Give each lesion the same patient_id and lesion_id in both sheets."
         )
     alone = sorted(
         f"{key[1]} of {key[0]}" for key in {key[: len(keys)] for key in left_rows} ^ set(right_rows)

@@ -13,6 +13,8 @@ from .numbers import decimal_signs, is_missing, readings
 
 SYNONYMS: Mapping[str, Sequence[str]] = {
     "case_id": ("case",),
+    "centre_x": ("center_x",),
+    "centre_y": ("center_y",),
     "patient_id": ("patient", "subject_id", "subject", "mrn"),
 }
 
@@ -61,12 +63,12 @@ class Sheet:
                 pass
             else:
                 return np.where(np.isfinite(values), values, np.nan)
-        signs = decimal_signs(cells) or self._decimal_signs
         return np.array(
-            [self._number(cell, signs, heading, line) for cell, line in zip(cells, self.lines, strict=True)]
+            [self.number(cell, heading, line) for cell, line in zip(cells, self.lines, strict=True)]
         )
 
-    def _number(self, cell: str, signs: set[str], heading: str, line: int) -> float:
+    def number(self, cell: str, heading: str, line: int) -> float:
+        """One cell. If it has two readings, its column decides between them, or else the rest of the file."""
         if is_missing(cell) or cell.casefold().lstrip("+-") in ("inf", "infinity"):
             return np.nan
         found = readings(cell)
@@ -75,6 +77,7 @@ class Sheet:
         where = f"{self.path}, line {line}: {heading} is {cell!r}"
         if not found:
             raise InputError(f"{where}, which is not a number. Write a plain number or leave it blank.")
+        signs = self._signs_by_column[heading] or set().union(*self._signs_by_column.values())
         if len(signs) == 1:
             return found[next(iter(signs))]
         if not signs and "." in cell:
@@ -98,8 +101,8 @@ class Sheet:
         return "," not in decimal_signs(with_comma)
 
     @cached_property
-    def _decimal_signs(self) -> set[str]:
-        return decimal_signs(cell for cells in self.columns.values() for cell in cells)
+    def _signs_by_column(self) -> dict[str, set[str]]:
+        return {heading: decimal_signs(cells) for heading, cells in self.columns.items()}
 
 
 def read_sheet(path: Path, known_columns: Collection[str]) -> Sheet:

@@ -1,0 +1,151 @@
+"""A sheet of cases to a feature table: what `breastcad cohort` does."""
+
+import dataclasses
+import json
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..case.analysis import measure_exam, read_exam
+from ..case.request import CaseRequest
+from ..case.result_files import FEATURES_FILE, lesion_to_json
+from ..case.results import LesionResult
+from ..case.scores import apply_models, choose_models
+from ..errors import InputError
+from ..modalities import load_modality
+from ..output import STATE_FOLDER, results_folder
+from ..progress import Progress, silent
+from ..tables.csv_writing import write_csv
+from ..tables.feature_rows import RowIdentity, write_feature_rows
+from ..tables.sheet import listed
+from .sheet import CohortCase, read_cases
+from .store import CaseStore, fingerprint
+from .workers import run_locally, run_on_cluster
+
+FAILURES_FILE = "failures.csv"
+WARNINGS_FILE = "warnings.csv"
+_DEAD_WORKER = "The process that analysed it died, most likely for lack of memory."
+
+
+@dataclass(frozen=True)
+class CohortSummary:
+    features: Path
+    measured: int
+    """Cases measured in this run."""
+    reused: int
+    """Cases taken unchanged from an earlier run."""
+    failures: list[tuple[str, str]]
+    """Each failed case's identifier and reason, in the sheet's order."""
+
+
+def run_cohort(
+    modality: str,
+    sheet: Path,
+    out: Path,
+    *,
+    settings: Mapping[str, Any] | None = None,
+    model: str | Path | None = None,
+    positive_label: str | None = None,
+    keep: Sequence[str] = (),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+    announce: Callable[[str], None] = lambda finding: None,
+) -> CohortSummary:
+    """Measure and score every case; write `features.csv`, `failures.csv` and `warnings.csv` in `out`.
+
+    `announce` is told before the work starts of cases that lack a label or a file.
+    """
+    out = Path(out)
+    progress(0, "Checking the sheet")
+    cases = read_cases(modality, sheet, settings=settings, positive_label=positive_label, keep=keep)
+    declared = load_modality(modality)
+    models = choose_models(declared, model, declared.settings().updated(cases[0].request.settings))
+    if unlabelled := [case.case_id for case in cases if case.label is None]:
+        announce(f"No label, so training will leave out: {listed(unlabelled)}.")
+
+    keys, failed = {}, {}
+    for row, case in enumerate(cases):
+        try:
+            keys[row] = fingerprint(case.request)
+        except InputError as reason:
+            failed[row] = str(reason)
+    if failed and keys:
+        announce(
+            f"Files are missing, so these cases will fail: {listed([cases[row].case_id for row in failed])}."
+        )
+
+    expected = [FEATURES_FILE, FAILURES_FILE, WARNINGS_FILE]
+    with results_folder(out, job="cohort", inputs=[sheet], expected=expected) as staging:
+        store = CaseStore(out / STATE_FOLDER / "cases")
+        to_do = {key: cases[row].request for row, key in keys.items() if not store.has(key)}
+        reasons = _measure_all(to_do, store, workers, scheduler, progress)
+        failed |= {row: reasons[key] for row, key in keys.items() if key in reasons}
+        failures = [(cases[row].case_id, failed[row]) for row in sorted(failed)]
+        if len(failed) == len(cases):
+            raise InputError(f"No case could be measured. The first, {failures[0][0]}: {failures[0][1]}")
+
+        warnings: list[tuple[str, str, str]] = []
+
+        def rows() -> Iterator[tuple[RowIdentity, LesionResult]]:
+            for row, key in keys.items():
+                lesions = [] if row in failed else store.load(key)
+                for lesion in lesions:
+                    apply_models(lesion, models)
+                    identity = _identity(cases[row], lesion.name if len(lesions) > 1 else "")
+                    warnings.extend((identity.case_id, identity.lesion, text) for text in lesion.warnings)
+                    yield identity, lesion
+
+        progress(1, "Writing the table")
+        write_feature_rows(staging / FEATURES_FILE, rows())
+        write_csv(staging / FAILURES_FILE, ["case_id", "reason"], failures)
+        write_csv(staging / WARNINGS_FILE, ["case_id", "lesion", "warning"], warnings)
+    reused = sum(key not in to_do for key in keys.values())
+    return CohortSummary(out / FEATURES_FILE, len(cases) - len(failed) - reused, reused, failures)
+
+
+def _measure_all(
+    requests: Mapping[str, CaseRequest],
+    store: CaseStore,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
+) -> dict[str, str]:
+    """Save each case under its key as it finishes; return the reasons of those that fail."""
+    tasks = requests.items()
+    outcomes = (
+        run_on_cluster(_measure, tasks, scheduler) if scheduler else run_locally(_measure, tasks, workers)
+    )
+    reasons = {}
+    with closing(outcomes):
+        for done, ((key, _), outcome) in enumerate(outcomes, 1):
+            succeeded, text = outcome or (False, _DEAD_WORKER)
+            if succeeded:
+                store.save(key, text)
+            else:
+                reasons[key] = text
+            progress(done / len(requests), f"{done:,} of {len(requests):,} cases")
+    return reasons
+
+
+def _measure(task: tuple[str, CaseRequest]) -> tuple[bool, str]:
+    """Runs in a worker: success and the lesions as JSON, or failure and its reason."""
+    _, request = task
+    try:
+        result = measure_exam(read_exam(request), request, survey=False)
+    except InputError as reason:
+        return False, str(reason)
+    except Exception as fault:  # One odd case must not cost the others.
+        return False, f"Unexpected {type(fault).__name__}: {fault}"
+    lesions = [
+        dataclasses.replace(lesion, plots=[], warnings=result.warnings + lesion.warnings)
+        for lesion in result.lesions
+    ]
+    return True, json.dumps([lesion_to_json(lesion) for lesion in lesions])
+
+
+def _identity(case: CohortCase, segment: str) -> RowIdentity:
+    lesion = "/".join(filter(None, (case.lesion_id or case.case_id, segment)))
+    return RowIdentity(case.case_id, case.patient_id, lesion, case.label, case.carried)

@@ -1,0 +1,110 @@
+"""Runs one function on many cases, on this machine's cores or on a Dask cluster, and outlives dead workers."""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from itertools import islice
+from typing import TypeVar
+
+from ..errors import InputError
+
+Task = TypeVar("Task")
+Outcome = TypeVar("Outcome")
+
+# Cases run side by side, so threads inside one would only compete.
+_ONE_THREAD = dict.fromkeys(
+    ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"),
+    "1",
+)
+_QUEUED_PER_WORKER = 2
+_CONNECT_TIMEOUT_S = 10
+
+
+def run_locally(
+    work: Callable[[Task], Outcome], tasks: Iterable[Task], workers: int | None = None
+) -> Generator[tuple[Task, Outcome | None], None, None]:
+    """Yield each task with its outcome as it finishes, or with None if it kills even a worker of its own."""
+    import loky
+
+    def in_new_pool(
+        queue: deque[Task], size: int, queued: int
+    ) -> Generator[tuple[Task, Outcome | None], None, None]:
+        pool = loky.ProcessPoolExecutor(
+            size, env=_ONE_THREAD, initializer=_exit_with, initargs=(os.getpid(),)
+        )
+        try:
+            yield from _until_broken(pool, work, queue, queued, BrokenExecutor)
+        finally:
+            pool.shutdown(kill_workers=True)
+
+    waiting = deque(tasks)
+    while waiting:
+        size = min(workers or loky.cpu_count(), len(waiting))
+        suspects = []
+        for task, outcome in in_new_pool(waiting, size, size * _QUEUED_PER_WORKER):
+            if outcome is None:
+                suspects.append(task)
+            else:
+                yield task, outcome
+        # One death takes all running tasks with it. Alone, each shows whether it was the cause.
+        remaining = deque(suspects)
+        while remaining:
+            yield from in_new_pool(remaining, 1, 1)
+
+
+def run_on_cluster(
+    work: Callable[[Task], Outcome], tasks: Iterable[Task], address: str
+) -> Generator[tuple[Task, Outcome | None], None, None]:
+    """`run_locally` on a Dask cluster, which itself moves a lost worker's tasks to the others."""
+    try:
+        from distributed import Client, KilledWorker
+    except ImportError as cause:
+        raise InputError('A scheduler needs Dask: pip install "dask[distributed]".') from cause
+    try:
+        client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
+    except (OSError, ValueError) as cause:
+        raise InputError(f"No Dask scheduler answers at {address}. Check the address.") from cause
+    with client:
+        waiting = deque(tasks)
+        queued = max(sum(client.nthreads().values()), 16) * _QUEUED_PER_WORKER
+        while waiting:
+            yield from _until_broken(client.get_executor(pure=False), work, waiting, queued, KilledWorker)
+
+
+def _until_broken(
+    executor: Executor,
+    work: Callable[[Task], Outcome],
+    waiting: deque[Task],
+    most_queued: int,
+    death: type[Exception],
+) -> Generator[tuple[Task, Outcome | None], None, None]:
+    """Take tasks off `waiting`, a few at a time so that memory stays flat, until it is empty or a worker dies."""
+    running: dict[Future[Outcome], Task] = {}
+    broken = False
+    while running or (waiting and not broken):
+        for task in [] if broken else list(islice(waiting, most_queued - len(running))):
+            try:
+                running[executor.submit(work, task)] = task
+            except death:
+                broken = True
+                break
+            waiting.popleft()
+        for future in wait(running, return_when=FIRST_COMPLETED).done:
+            died = isinstance(future.exception(), death)
+            broken |= died
+            yield running.pop(future), None if died else future.result()
+
+
+def _exit_with(parent_pid: int) -> None:
+    """End this worker when its parent is killed, which gives the parent no chance to end it."""
+
+    def watch() -> None:
+        while os.getppid() == parent_pid:
+            time.sleep(0.5)
+        os._exit(1)
+
+    if os.name == "posix":
+        threading.Thread(target=watch, daemon=True).start()
