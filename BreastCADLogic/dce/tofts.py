@@ -27,7 +27,7 @@ KEP_MAX_PER_MIN = 10.0
 MIN_POST_CONTRAST_FRAMES = 3
 CONFIDENCE = 0.95
 LEAST_NOISE = 0.01
-"""As a share of the curve's RMS. A few points can fit closely by chance, which must not count as certainty."""
+"""As a share of the curve's RMS. A few points can fit closely by chance, which is no certainty."""
 CHI_SQUARED_95 = 3.841
 
 

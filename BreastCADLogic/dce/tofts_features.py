@@ -77,7 +77,7 @@ def add_tofts_features(
         lower_limit = float(model.kep_lower_limit(percent_enhancement))
         values = (fit.ktrans, fit.kep, lower_limit, capped.ktrans, capped.kep, fit.r_squared)
         measurement.add(
-            dict(zip(_DEFINITIONS, map(float, values), strict=True)),
+            dict(zip(_DEFINITIONS, np.array(values).tolist(), strict=True)),
             prefix=prefix,
             undefined=f"The signal of the {noun} does not change.",
         )

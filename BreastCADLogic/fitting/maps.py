@@ -19,7 +19,11 @@ class MapStyle(NamedTuple):
 
 
 def parameter_maps(
-    styles: Mapping[str, MapStyle], values: Mapping[str, np.ndarray], inside: np.ndarray, grid: Grid
+    styles: Mapping[str, MapStyle],
+    values: Mapping[str, np.ndarray],
+    inside: np.ndarray,
+    grid: Grid,
+    prefix: str = "",
 ) -> list[ParameterMap]:
     """A map for each of `values`, which hold one number per True voxel of `inside`; NaN elsewhere."""
     maps = []
@@ -27,7 +31,7 @@ def parameter_maps(
         voxels = np.full(inside.shape, np.nan, np.float32)
         voxels[inside] = fitted
         title, unit, display_range, palette = styles[name]
-        maps.append(ParameterMap(name, title, unit, Image(voxels, grid), display_range, palette))
+        maps.append(ParameterMap(prefix + name, title, unit, Image(voxels, grid), display_range, palette))
     return maps
 
 

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from .status import Status
 from .voxels import even_slices
 
 BLOCK_VALUES = 65_536
@@ -110,6 +111,16 @@ def refine(
     else:
         result[:, voxels] = point
     return _clip(result, low, high), voxels
+
+
+def box_status(parameters: np.ndarray, box: Box, unconverged: np.ndarray) -> np.ndarray:
+    """The status of what `refine` returned. A parameter whose bounds are equal is fixed, not stuck."""
+    status = np.full(parameters.shape[1], Status.FITTED, np.uint8)
+    for values, low, high in zip(parameters, box.low, box.high, strict=True):
+        if low < high:
+            status[(values <= low + 1e-6) | (values >= high - 1e-6)] = Status.AT_BOUND
+    status[unconverged] = Status.NOT_CONVERGED
+    return status
 
 
 def _clip(values: np.ndarray, low: Any, high: Any) -> np.ndarray:

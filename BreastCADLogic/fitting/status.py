@@ -22,7 +22,7 @@ STATUS_CLASSES = tuple(
     for status, title, colour in (
         (Status.FITTED, "Fitted", "#009e73"),
         (Status.AT_BOUND, "A parameter is at its bound", "#f0e442"),
-        (Status.UNDETERMINED, "Rate has no upper limit", "#d55e00"),
+        (Status.UNDETERMINED, "Rate not determined", "#d55e00"),
         (Status.NO_SIGNAL, "No signal to fit", "#0072b2"),
         (Status.TOO_FEW_POINTS, "Too few usable points", "#56b4e9"),
         (Status.NOT_CONVERGED, "Not converged", "#cc79a7"),

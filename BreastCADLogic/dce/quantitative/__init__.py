@@ -6,7 +6,7 @@ __all__, __getattr__ = lazy_exports(
     __name__,
     {
         "concentration": ["signal_to_concentration"],
-        "input_function": ["InputFunction", "biexponential_input", "parker_blood", "parker_input"],
+        "input_function": ["measured_input", "biexponential_input", "parker_blood", "parker_input"],
         "model": ["QuantitativeToftsModel"],
         "t1": ["VariableFlipModel"],
     },

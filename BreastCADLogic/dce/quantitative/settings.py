@@ -4,13 +4,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
-from ...case.settings import Settings, option
+from ...case.settings import option
+from ..tofts_settings import ToftsSettings
 
 T1_BOUNDS_MS = (50.0, 10_000.0)
 
 
 @dataclass(frozen=True, kw_only=True)
-class QuantitativeSettings(Settings):
+class QuantitativeSettings(ToftsSettings):
     t1_ms: float | None = option(
         None,
         "processing",
@@ -20,7 +21,10 @@ class QuantitativeSettings(Settings):
     )
     t1_map: Path | None = option(None, "processing", "T1 map", "A volume of pre-contrast T1, in ms or s.")
     t1_images: Path | None = option(
-        None, "processing", "Variable-flip images", "A 4D file with one volume per flip angle, to map T1."
+        None,
+        "processing",
+        "Variable-flip images",
+        "One volume per flip angle, as a 4D file or a folder of numbered files, to map T1.",
     )
     t1_flip_angles_deg: tuple[float, ...] | None = option(
         None,
@@ -59,16 +63,16 @@ class QuantitativeSettings(Settings):
     quantitative_model: Literal["tofts", "extended"] = option(
         "extended", "method", "Quantitative model", "The extended Tofts model adds the plasma volume vp."
     )
-    input_function: Literal["parker", "biexponential"] = option(
+    input_function: Literal["parker", "biexponential", "measured"] = option(
         "parker",
         "method",
-        "Population input function",
-        "Used unless a measured one is given. The bi-exponential one is the plasma curve times the dose.",
+        "Input function",
+        "The bi-exponential one is the plasma curve times the dose. A table or artery mask sets measured.",
     )
     input_function_file: Path | None = option(
         None,
         "processing",
-        "Measured input function",
+        "Input function table",
         "A table of time from injection (s) and plasma concentration (mM).",
     )
     artery_mask: Path | None = option(
@@ -89,9 +93,15 @@ class QuantitativeSettings(Settings):
         bounds=(0.005, 1),
     )
     max_delay_s: float = option(
-        30.0,
+        40.0,
         "processing",
         "Largest delay (s)",
         "How far the tissue curve may lag or lead the input function. 0 fixes the delay.",
         bounds=(0, 120),
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        # A model then knows the kind of input function that it was trained with.
+        if self.input_function_file or self.artery_mask:
+            object.__setattr__(self, "input_function", "measured")

@@ -12,7 +12,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...errors import InputError
-from ...fitting.newton import Box
 from ...fitting.projection import dot
 from ...fitting.protocol import ProtocolError, frame_axis
 from ...fitting.status import Status
@@ -133,14 +132,6 @@ def explained(residuals: np.ndarray, curves: np.ndarray, kept: np.ndarray | None
     else:
         centred = curves - kept * (curves.sum(axis=0) / kept.sum(axis=0))
     return r_squared(dot(residuals, residuals), dot(centred, centred))
-
-
-def box_status(parameters: np.ndarray, box: Box, unconverged: np.ndarray) -> np.ndarray:
-    status = np.full(parameters.shape[1], Status.FITTED, np.uint8)
-    for values, low, high in zip(parameters, box.low, box.high, strict=True):
-        status[(values <= low + 1e-6) | (values >= high - 1e-6)] = Status.AT_BOUND
-    status[unconverged] = Status.NOT_CONVERGED
-    return status
 
 
 def within(values: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:

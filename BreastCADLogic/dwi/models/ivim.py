@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...fitting.newton import Box, Quadratic, in_blocks, minimise_in_box, refine
+from ...fitting.newton import Box, Quadratic, box_status, in_blocks, minimise_in_box, refine
 from ...fitting.projection import curvature_of_two, dot
 from ...fitting.status import Status
 from ...fitting.voxels import along_frames
@@ -17,7 +17,6 @@ from .decay import (
     LEAST_SIGNAL,
     DecayFit,
     DecayModel,
-    box_status,
     explained,
     within,
 )
@@ -33,7 +32,7 @@ _BOX = Box(
     (DIFFUSIVITY_BOUNDS[1] * B_UNIT, _LOG_D_STAR[1]),
     reach=(1.0, 1.0),
 )
-_START_LOG_D_STAR = np.linspace(*_LOG_D_STAR, 16, dtype=np.float32)
+_START_LOG_D_STAR = np.linspace(_BOX.low[1], _BOX.high[1], 16, dtype=np.float32)
 _MAX_AMPLITUDE = 1e4
 _MAX_EXPONENT = 20.0
 """A decay past this is nothing, and its square would leave the normal range of float32, which is slow."""

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...fitting.newton import TINY, Box, Quadratic, in_blocks, refine
+from ...fitting.newton import TINY, Box, Quadratic, box_status, in_blocks, refine
 from ...fitting.projection import curvature_of_one, dot
 from ...fitting.status import Status
 from ...fitting.voxels import along_frames
@@ -15,7 +15,6 @@ from .decay import (
     LEAST_SIGNAL,
     DecayFit,
     DecayModel,
-    box_status,
     explained,
     scale_to,
     within,

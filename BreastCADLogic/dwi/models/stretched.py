@@ -5,10 +5,10 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...fitting.newton import Box, Quadratic, in_blocks, refine
+from ...fitting.newton import Box, Quadratic, box_status, in_blocks, refine
 from ...fitting.projection import best_atom, curvature_of_one, dot, unit_atoms
 from ...fitting.voxels import along_frames
-from .decay import B_UNIT, DIFFUSIVITY_BOUNDS, DecayFit, DecayModel, box_status, explained, scale_to, within
+from .decay import B_UNIT, DIFFUSIVITY_BOUNDS, DecayFit, DecayModel, explained, scale_to, within
 
 ALPHA_BOUNDS = (0.1, 1.0)
 _LOG_DDC = np.log(np.multiply(DIFFUSIVITY_BOUNDS, B_UNIT)).tolist()

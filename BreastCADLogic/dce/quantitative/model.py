@@ -1,0 +1,182 @@
+"""The standard and extended Tofts models of concentration: Tofts et al., J Magn Reson Imaging 10:223 (1999).
+
+C(t) = vp·Cp(t − delay) + Ktrans·∫ Cp(u − delay)·exp(−kep·(t − u)) du, with Ktrans = ve·kep.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import ArrayLike
+from scipy.special import fdtri
+
+from ...errors import InputError
+from ...fitting.newton import TINY, Box, Quadratic, box_status, in_blocks, minimise_in_box, refine
+from ...fitting.projection import curvature_of_two, dot
+from ...fitting.protocol import ProtocolError, frame_axis
+from ...fitting.status import Status
+from ...fitting.voxels import Columns, Fit, fit_voxels, r_squared
+from ..tofts import CONFIDENCE
+from .input_function import InputFunction
+from .response import KEP_BOUNDS_PER_MIN, Curves, Response
+
+CHUNK_VALUES = 200_000
+START_KEP_PER_MIN = np.r_[0.003, 0.02, np.geomspace(0.06, 15, 18)]
+START_DELAY_STEP_S = 2.5
+DELAY_REACH_S = 5.0
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class QuantitativeToftsFit(Fit):
+    """The bounded least-squares values. Where `status` is UNDETERMINED, any larger Ktrans fits as well."""
+
+    model: "QuantitativeToftsModel"
+    ktrans_per_min: np.ndarray
+    kep_per_min: np.ndarray
+    ve: np.ndarray
+    vp: np.ndarray
+    """0 in the standard model."""
+    delay_s: np.ndarray
+    """How much later than the input function the contrast reaches the tissue."""
+
+    def predict(self, times_s: ArrayLike | None = None) -> np.ndarray:
+        """Concentration in mM at `times_s`, by default the model's."""
+        return self.model.concentration(self.kep_per_min, self.ve, self.vp, self.delay_s, times_s)
+
+
+class QuantitativeToftsModel:
+    """Fits ve and vp in [0, 1], kep in [0.001, 20] per minute and a delay within ±`max_delay_s`."""
+
+    def __init__(
+        self,
+        times_s: ArrayLike,
+        input_function: InputFunction,
+        *,
+        extended: bool = True,
+        max_delay_s: float = 40.0,
+    ) -> None:
+        self.times_s = frame_axis(times_s, "The frame times")
+        self.input_function = input_function
+        self.extended = extended
+        if not 0 <= max_delay_s <= 600:
+            raise InputError(f"max_delay_s must lie between 0 and 600, not {max_delay_s}.")
+        self._freedom = self._degrees_of_freedom(2 + extended + (max_delay_s > 0))
+        low, high = np.log(KEP_BOUNDS_PER_MIN).tolist()
+        self._box = Box((low, -max_delay_s), (high, max_delay_s), (1.0, DELAY_REACH_S))
+        self._fractions = (0.0, 0.0), (1.0, float(extended))
+        # A measured input function can rise before the time taken for the injection.
+        self._first_s = min(max(self.times_s.min(), -120), 0) - max_delay_s
+        self._response = Response(input_function, self._first_s, self.times_s.max() + max_delay_s)
+        if not (np.isfinite(self._response.plasma).all() and self._response.plasma.max() > 0):
+            raise InputError(
+                "The input function is not positive during the exam. Check its times and values."
+            )
+        delay_steps = int(np.ceil(max_delay_s / START_DELAY_STEP_S))
+        self._start_delays_s = np.linspace(-max_delay_s, max_delay_s, 2 * delay_steps + 1)
+
+    def fit(self, concentration_mm: ArrayLike) -> QuantitativeToftsFit:
+        """Fit curves of shape (..., frames)."""
+        n_frames = len(self.times_s)
+        fitted = fit_voxels(self._solve, concentration_mm, n_frames, CHUNK_VALUES // n_frames + 1)
+        return QuantitativeToftsFit(model=self, **fitted)
+
+    def concentration(
+        self,
+        kep_per_min: ArrayLike,
+        ve: ArrayLike,
+        vp: ArrayLike = 0,
+        delay_s: ArrayLike = 0,
+        times_s: ArrayLike | None = None,
+    ) -> np.ndarray:
+        """The model's curves in mM, with `times_s` on a new last axis."""
+        times = self.times_s if times_s is None else frame_axis(times_s, "The times")
+        parameters = np.array(np.broadcast_arrays(kep_per_min, ve, vp, delay_s), float)
+        kep, ve, vp, delay = parameters.reshape(4, -1)
+        shifted_s = times[:, np.newaxis] - np.nan_to_num(delay)
+        response = Response(self.input_function, self._first_s, shifted_s.max(initial=0))
+        curves = response.at(shifted_s, np.log(np.nan_to_num(kep).clip(*KEP_BOUNDS_PER_MIN)))
+        return (ve * curves.tissue + vp * curves.plasma).T.reshape(*parameters.shape[1:], len(times))
+
+    def _degrees_of_freedom(self, n_parameters: int) -> int:
+        n_post = len(set(self.times_s[self.times_s > 0]))
+        if n_post <= n_parameters:
+            remedy = " The standard model with no delay needs 3." if n_parameters > 2 else ""
+            raise ProtocolError(
+                f"A quantitative Tofts fit of {n_parameters} parameters needs at least {n_parameters + 1} "
+                f"post-contrast frames; the exam has {n_post}.{remedy}"
+            )
+        return len(self.times_s) - n_parameters - int(self.times_s.min() <= 0)
+
+    def _solve(self, rows: np.ndarray) -> Columns:
+        finite = np.isfinite(rows).all(axis=1)
+        curves = np.ascontiguousarray(np.where(finite, rows.T, 0), float)
+        starts = self._search(curves)
+        parameters, unconverged = refine(self._linearise, starts[:2], self._box, curves)
+        ve, vp, residual = in_blocks(self._finish, parameters, curves)
+        kep, energy = np.exp(parameters[0]), dot(curves, curves)
+
+        status = box_status(parameters, self._box, unconverged)
+        status[(ve >= 1) | (vp >= 1)] = Status.AT_BOUND
+        margin = 1 + fdtri(1, self._freedom, CONFIDENCE) / self._freedom
+        status[(starts[2] <= margin * residual) | (parameters[0] >= self._box.high[0])] = Status.UNDETERMINED
+        status[residual >= energy / 2] = Status.NO_SIGNAL
+        status[~finite] = Status.NOT_FINITE
+        centred = curves - curves.mean(axis=0)
+        fitted = {
+            "ktrans_per_min": ve * kep,
+            "kep_per_min": kep,
+            "ve": ve,
+            "vp": vp,
+            "delay_s": parameters[1],
+        }
+        return {name: np.where(finite, values, np.nan) for name, values in fitted.items()} | {
+            "r_squared": r_squared(residual, dot(centred, centred)),
+            "status": status,
+        }
+
+    def _search(self, curves: np.ndarray) -> np.ndarray:
+        """ln kep and delay of the best point of a grid, and the least residual at the grid's fastest kep."""
+        log_kep = np.log(START_KEP_PER_MIN)
+        voxels = np.arange(curves.shape[1])
+        best = np.zeros((2, len(voxels)))
+        best_gain, fastest_gain = np.full((2, len(voxels)), -np.inf)
+        for delay_s in self._start_delays_s:
+            shapes = self._response.at(self.times_s[:, np.newaxis] - delay_s, log_kep)
+            tissue, plasma = shapes.tissue.T, shapes.plasma[:, 0]
+            tt, tp, pp = dot(tissue.T, tissue.T)[:, None] + TINY, (tissue @ plasma)[:, None], plasma @ plasma
+            on_tissue, on_plasma = tissue @ curves, plasma @ curves
+            ve, vp = minimise_in_box(on_tissue, on_plasma, tt, tp, pp + TINY, *self._fractions)
+            gains = ve * (2 * (on_tissue - tp * vp) - tt * ve) + vp * (2 * on_plasma - pp * vp)
+            gain = gains.max(axis=0)
+            better = np.flatnonzero(gain > best_gain)
+            best[0, better], best[1, better] = log_kep[gains[:, better].argmax(axis=0)], delay_s
+            best_gain, fastest_gain = np.maximum(best_gain, gain), np.maximum(fastest_gain, gains[-1])
+        return np.vstack([best, dot(curves, curves) - fastest_gain])
+
+    def _mix(
+        self, parameters: np.ndarray, curves: np.ndarray
+    ) -> tuple[Curves, tuple[np.ndarray, np.ndarray, np.ndarray], np.ndarray, np.ndarray, np.ndarray]:
+        """The shapes, their inner products, the best ve and vp, and the residual curves."""
+        shapes = self._response.at(self.times_s[:, np.newaxis] - parameters[1], parameters[0])
+        tissue, plasma = shapes[:2]
+        gram = dot(tissue, tissue) + TINY, dot(tissue, plasma), dot(plasma, plasma) + TINY
+        ve, vp = minimise_in_box(dot(tissue, curves), dot(plasma, curves), *gram, *self._fractions)
+        return shapes, gram, ve, vp, curves - ve * tissue - vp * plasma
+
+    def _linearise(self, parameters: np.ndarray, curves: np.ndarray) -> Quadratic:
+        shapes, gram, ve, vp, residuals = self._mix(parameters, curves)
+        by_kep = ve * shapes.tissue_by_log_kep
+        by_delay = -(ve * shapes.tissue_by_time + vp * shapes.plasma_by_time)
+        curvature = curvature_of_two(
+            gram,
+            ((ve > 0) & (ve < 1), (vp > 0) & (vp < 1)),
+            (dot(shapes.tissue, by_kep), dot(shapes.tissue, by_delay)),
+            (dot(shapes.plasma, by_kep), dot(shapes.plasma, by_delay)),
+            (dot(by_kep, by_kep), dot(by_kep, by_delay), dot(by_delay, by_delay)),
+        )
+        return Quadratic(
+            dot(residuals, residuals), dot(by_kep, residuals), dot(by_delay, residuals), *curvature
+        )
+
+    def _finish(self, parameters: np.ndarray, curves: np.ndarray) -> tuple[np.ndarray, ...]:
+        *_, ve, vp, residuals = self._mix(parameters, curves)
+        return ve, vp, dot(residuals, residuals)
