@@ -2,4 +2,6 @@
 
 from ..lazy import lazy_exports
 
-__all__, __getattr__ = lazy_exports(__name__, {"catalogue": ["Feature", "describe"]})
+__all__, __getattr__ = lazy_exports(
+    __name__, {"catalogue": ["Feature", "describe"], "radiomics_set": ["radiomics"]}
+)

@@ -11,9 +11,9 @@ from .tallies import tally
 Direction = tuple[int, ...]
 
 ALL_DIRECTIONS: tuple[Direction, ...] = tuple(
-    step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)
+    sorted((step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0)), key=np.count_nonzero)
 )
-"""One of each opposite pair of the 26 neighbours, as (slice, row, column) steps."""
+"""One of each opposite pair of the 26 neighbours, as (slice, row, column) steps; the axes first."""
 
 
 def in_plane_directions(across_axis: int) -> tuple[Direction, ...]:
@@ -31,26 +31,36 @@ class Lattice:
         slices, rows, columns = inside.shape
         padded = np.zeros((slices + 1, rows + 1, columns + 1), bool)
         padded[:-1, :-1, :-1] = inside
-        self.strides = ((rows + 1) * (columns + 1), columns + 1, 1)
+        self._slice_length, self._row_length = (rows + 1) * (columns + 1), columns + 1
         self.inside = padded.ravel()
         self.positions = np.flatnonzero(self.inside)
         """Where the region's voxels lie in the flat array, in the order of `values[inside]`."""
 
     def step(self, direction: Direction) -> int:
         """How far on the neighbour lies in the flat array."""
-        return sum(move * stride for move, stride in zip(direction, self.strides, strict=True))
+        return direction[0] * self._slice_length + direction[1] * self._row_length + direction[2]
 
     def spanned(self, directions: Sequence[Direction]) -> list[Direction]:
         """Those of `directions` along which the region's box is more than one voxel long."""
         flat_axes = [axis for axis, size in enumerate(self.region.shape) if size == 1]
+        if not flat_axes:
+            return list(directions)
         return [direction for direction in directions if not any(direction[axis] for axis in flat_axes)]
 
+    def _meets_twice(self, direction: Direction) -> bool:
+        """Whether some line in this direction meets the region twice, even with a gap between."""
+        step = self.step(direction)
+        if (self.inside[step:] & self.inside[:-step]).any():
+            return True
+        indices = np.argwhere(self.region)
+        axis = int(np.flatnonzero(direction)[0])
+        line_origins = indices - indices[:, [axis]] * np.array(direction)
+        return len(np.unique(line_origins, axis=0)) < len(indices)
+
     @cached_property
-    def voxel_numbers(self) -> np.ndarray:
-        """The inverse of `positions`."""
-        numbers = np.zeros(self.inside.size, np.int32)
-        numbers[self.positions] = np.arange(self.positions.size, dtype=np.int32)
-        return numbers
+    def run_directions(self) -> list[Direction]:
+        """The directions over which pyradiomics averages run lengths."""
+        return [direction for direction in self.spanned(ALL_DIRECTIONS) if self._meets_twice(direction)]
 
 
 class GreyLevels:

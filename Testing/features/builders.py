@@ -1,19 +1,12 @@
 """Masks and textured lesions for the feature tests and benchmarks."""
 
-from itertools import permutations
-
 import numpy as np
-from hypothesis import strategies as st
 from scipy import ndimage
 from scipy.spatial.transform import Rotation
 
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.mask import Mask
-
-seeds = st.integers(0, 2**32 - 1)
-axis_orders = st.sampled_from(list(permutations(range(3))))
-axis_flips = st.tuples(st.booleans(), st.booleans(), st.booleans())
 
 
 def ellipsoid_mask(semi_axes_mm, spacing_mm=(1, 1, 1)):

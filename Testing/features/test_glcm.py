@@ -9,7 +9,8 @@ from BreastCADLogic.errors import NotMeasurableError
 from BreastCADLogic.features.glcm import glcm_features, glcm_features_by_direction
 from BreastCADLogic.features.lattice import GreyLevels, Lattice, in_plane_directions
 from BreastCADLogic.features.levels import equal_count_levels, equal_width_levels, fixed_width_levels
-from Testing.features.builders import ragged_region, seeds
+from Testing.features.builders import ragged_region
+from Testing.features.strategies import seeds
 
 WORKED_EXAMPLE = np.array([[[1, 1, 2, 2], [1, 1, 2, 2], [1, 3, 3, 3], [3, 3, 4, 4]]])
 

@@ -11,14 +11,12 @@ from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.mask import Mask
 from Testing.features.builders import (
-    axis_flips,
-    axis_orders,
     ellipsoid_mask,
     moved,
     ragged_region,
     restacked,
-    seeds,
 )
+from Testing.features.strategies import axis_flips, axis_orders, seeds
 
 
 def test_sphere_on_fine_voxels():

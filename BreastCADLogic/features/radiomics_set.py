@@ -1,0 +1,132 @@
+"""The 100 radiomics features of Sun et al. (2021), with the names and values of pyradiomics."""
+
+import math
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..errors import InputError, NotMeasurableError
+from ..imaging.image import Image
+from ..imaging.mask import Mask
+from ..limits import LESION_BOX_VOXELS
+from .first_order import first_order_features
+from .glcm import glcm_features_by_direction
+from .lattice import GreyLevels, Lattice
+from .levels import fixed_width_levels
+from .radiomics_names import GLCM
+from .shape import Shape
+from .size_features import size_features
+
+if TYPE_CHECKING:
+    import SimpleITK as sitk
+
+ONE_LEVEL_VALUES = {"Correlation": 1.0, "Imc1": 0.0}
+"""What pyradiomics gives where these formulas divide by zero."""
+
+
+class LesionRadiomics:
+    """One lesion, whose shape and neighbourhoods are worked out once for any number of maps."""
+
+    def __init__(self, mask: Mask, plane_axes: tuple[int, ...] = (0, 1, 2)) -> None:
+        """`plane_axes` are the array axes across which the Slice, Column and Row diameters lie."""
+        LESION_BOX_VOXELS.check(mask.voxels.size, "The lesion")
+        self.mask = mask
+        self.shape = Shape(mask)
+        self._plane_axes = plane_axes
+        self._lattice = Lattice(mask.voxels)
+
+    def features(self, values: np.ndarray, bin_width: float) -> dict[str, float]:
+        """All 100, NaN where undefined, from one value per voxel in the order of `voxels[mask.voxels]`.
+
+        Voxels without a finite value count as outside the lesion for everything but shape.
+        """
+        lattice, finite = self._lattice, np.isfinite(values)
+        if not finite.all():
+            if not finite.any():
+                raise NotMeasurableError("No voxel of the lesion has a value.")
+            region = self.mask.voxels.copy()
+            region[self.mask.voxels] = finite
+            lattice, values = Lattice(region), values[finite]
+        grey = GreyLevels(lattice, fixed_width_levels(values, bin_width))
+        first_order = first_order_features(values, grey.histogram, self.mask.grid.voxel_volume_mm3)
+        return (
+            self.shape_features
+            | {f"firstorder.{name}": value for name, value in first_order.items()}
+            | {f"glcm.{name}": value for name, value in zip(GLCM, _glcm_means(grey), strict=True)}
+            | size_features(grey)
+        )
+
+    @cached_property
+    def shape_features(self) -> dict[str, float]:
+        shape = self.shape
+        major, minor, least = shape.axis_lengths_mm.tolist()
+        in_slice, in_column, in_row = map(shape.mesh_diameter_across_mm, self._plane_axes)
+        return {
+            "shape.Elongation": minor / major if major else math.nan,
+            "shape.Flatness": least / major if major else math.nan,
+            "shape.LeastAxisLength": least,
+            "shape.MajorAxisLength": major,
+            "shape.Maximum2DDiameterColumn": in_column,
+            "shape.Maximum2DDiameterRow": in_row,
+            "shape.Maximum2DDiameterSlice": in_slice,
+            "shape.Maximum3DDiameter": shape.mesh_diameter_mm,
+            "shape.MeshVolume": shape.mesh_volume_mm3,
+            "shape.MinorAxisLength": minor,
+            "shape.Sphericity": (36 * math.pi * shape.mesh_volume_mm3**2) ** (1 / 3) / shape.mesh_area_mm2,
+            "shape.SurfaceArea": shape.mesh_area_mm2,
+            "shape.SurfaceVolumeRatio": shape.mesh_area_mm2 / shape.mesh_volume_mm3,
+            "shape.VoxelVolume": shape.volume_mm3,
+        }
+
+
+def radiomics(
+    image: "sitk.Image", mask: "sitk.Image", bin_width: float = 25, *, label: int | None = None
+) -> dict[str, float]:
+    """The 100 features of a lesion as {"glcm.Contrast": ...}, NaN where undefined.
+
+    `mask` lies on the image's grid. The lesion is its non-zero voxels; a mask of several values needs a
+    `label`. `bin_width` is in the image's units.
+    """
+
+    if not 0 < bin_width < math.inf:
+        raise InputError(f"The bin width must be a positive number, not {bin_width}.")
+    for name, given in (("image", image), ("mask", mask)):
+        if given.GetDimension() > 3 or given.GetNumberOfComponentsPerPixel() > 1:
+            raise InputError(f"The {name} has several values per voxel. Pass one frame or channel of it.")
+    volume, labels = _viewed(image), _viewed(mask)
+    if not volume.grid.matches(labels.grid):
+        raise InputError(
+            f"The mask ({labels.grid.describe_extent()}) is not on the grid of the image "
+            f"({volume.grid.describe_extent()}). Resample it onto the image first."
+        )
+    lesion = Mask.from_voxels(labels.voxels != 0 if label is None else labels.voxels == label, volume.grid)
+    found = labels.voxels[lesion.window][lesion.voxels]
+    if found.min() != found.max():
+        raise InputError(
+            f"The mask holds values from {found.min():g} to {found.max():g}. Choose one with `label`."
+        )
+    try:
+        return LesionRadiomics(lesion).features(volume.voxels[lesion.window][lesion.voxels], bin_width)
+    except NotMeasurableError as reason:
+        raise InputError(f"{reason} Check the image, its units and the mask.") from None
+
+
+def _viewed(image: "sitk.Image") -> Image:
+    """Without a copy, since the lesion is often a small part of it."""
+    from SimpleITK import GetArrayViewFromImage
+
+    from ..imaging.sitk import grid_of
+
+    grid = grid_of(image)
+    return Image(GetArrayViewFromImage(image).reshape(grid.shape), grid)
+
+
+def _glcm_means(grey: GreyLevels) -> list[float]:
+    try:
+        by_direction = glcm_features_by_direction(grey)
+    except NotMeasurableError:
+        return [math.nan] * len(GLCM)
+    for name, value in ONE_LEVEL_VALUES.items():
+        by_direction[name][np.isnan(by_direction[name])] = value
+    return np.mean([by_direction[name] for name in GLCM], axis=1).tolist()
