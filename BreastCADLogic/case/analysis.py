@@ -12,6 +12,7 @@ from ..modalities import load_modality
 from ..progress import Progress, part_of, silent
 from .contract import Modality
 from .exam import Exam, Lesion
+from .extra import add_extra_features, check_parameter_file
 from .lesions import check_marks, locate_lesions
 from .measurement import LesionMeasurement, Measurement
 from .merging import merge_maps, merge_views
@@ -31,6 +32,7 @@ def read_for_analysis(request: CaseRequest, progress: Progress = silent) -> Exam
     """`read_exam`, after refusing the marks and models that can be refused without the pixels."""
     modality = load_modality(request.modality)
     check_marks(modality, request.marks)
+    check_parameter_file(settings_of(request))
     choose_models(modality, request.model, settings_of(request))
     progress(0, "Reading the exam")
     return read_exam(request)
@@ -109,13 +111,7 @@ def _measure(
     modality: Modality[Any, Any], exam: Exam, lesion: Lesion, settings: Settings
 ) -> LesionMeasurement:
     measured = modality.measure(exam, lesion, settings)
-    if settings.radiomics_parameters:
-        from ..features.extra import extra_features
-
-        images = {"image": modality.view_image(exam, lesion.view)}
-        images |= {part.name: part.image for part in measured.maps if not part.classes}
-        values = extra_features(images, lesion.mask, settings.radiomics_parameters)
-        measured.add(values, prefix=f"{modality.name}.pyradiomics.")
+    add_extra_features(measured, modality, exam, lesion, settings)
     return measured
 
 

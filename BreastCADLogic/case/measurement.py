@@ -37,6 +37,8 @@ class ParameterMap:
     """Drawn over the key slices in reports; the first such map is the scene's first overlay."""
     projection: bool = False
     """One slice that sums up the volume, as a MIP does, and so is shown alone."""
+    bin_width: float | None = None
+    """A grey-level step that suits its values, for a pyradiomics parameter file that sets none."""
     view: int = 0
 
 

@@ -141,7 +141,13 @@ class Settings(Options):
         None,
         "method",
         "pyradiomics parameter file",
-        "Adds its features and filters on the image and on every lesion map. Needs pyradiomics.",
+        "Adds its features and filters. Needs pyradiomics.",
+    )
+    radiomics_maps: str = option(
+        "",
+        "processing",
+        "Maps for pyradiomics",
+        "The maps that the parameter file applies to, with commas; `image` is the exam itself. By default all.",
     )
 
     def method(self) -> dict[str, Any]:

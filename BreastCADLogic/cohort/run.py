@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from ..case.analysis import measure_exam, read_exam
+from ..case.analysis import measure_exam, read_exam, settings_of
+from ..case.extra import check_parameter_file
 from ..case.request import CaseRequest
 from ..case.result_files import FEATURES_FILE, lesion_to_json
 from ..case.results import LesionResult
@@ -61,8 +62,8 @@ def run_cohort(
     out = Path(out)
     progress(0, "Checking the sheet")
     cases = read_cases(modality, sheet, settings=settings, positive_label=positive_label, keep=keep)
-    declared = load_modality(modality)
-    models = choose_models(declared, model, declared.settings().updated(cases[0].request.settings))
+    check_parameter_file(settings_of(cases[0].request))
+    models = choose_models(load_modality(modality), model, settings_of(cases[0].request))
     if unlabelled := [case.case_id for case in cases if case.label is None]:
         announce(f"No label, so training will leave out: {listed(unlabelled)}.")
 

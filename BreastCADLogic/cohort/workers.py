@@ -1,4 +1,4 @@
-"""Runs one function on many cases, on this machine's cores or on a Dask cluster, and outlives dead workers."""
+"""Runs a function on many cases, on this machine's cores or a Dask cluster, and outlives dead workers."""
 
 import os
 import threading
@@ -81,7 +81,7 @@ def _until_broken(
     most_queued: int,
     death: type[Exception],
 ) -> Generator[tuple[Task, Outcome | None], None, None]:
-    """Take tasks off `waiting`, a few at a time so that memory stays flat, until it is empty or a worker dies."""
+    """Take tasks off `waiting`, a few at a time to keep memory flat, until it is empty or a worker dies."""
     running: dict[Future[Outcome], Task] = {}
     broken = False
     while running or (waiting and not broken):
