@@ -1,0 +1,261 @@
+"""Each published study, and the default, as a short declaration of arms and comparisons.
+
+A protocol's first arm is its headline and becomes the saved model. It is fixed before any score is seen.
+"""
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+
+from sklearn.base import BaseEstimator
+from sklearn.decomposition import PCA
+from sklearn.ensemble import RandomForestClassifier
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler
+
+from ..features.catalogue import describe
+from .classifiers.blend import Blend
+from .classifiers.network_search import SmallNetwork
+from .classifiers.penalised import TunedLasso
+from .classifiers.significance import SignificanceFilter
+from .classifiers.stepwise import StepwiseLda
+from .classifiers.svm import TunedSvm
+from .columns import group_of
+from .dataset import Dataset
+from .engine import Arm
+from .plans import Plan
+from .scoring import listed
+
+
+@dataclass(frozen=True)
+class Comparison:
+    first: str
+    second: str
+    family: str = "arms"
+    """P-values are corrected for the number of comparisons in their family."""
+
+
+@dataclass
+class Study:
+    """A protocol's arms on one table. The protocol's function fills it."""
+
+    data: Dataset
+    keys: list[str]
+    size_key: str | None
+    seed: int
+    least_patients: int
+    arms: list[Arm] = field(default_factory=list)
+    skipped: dict[str, str] = field(default_factory=dict)
+    """Why an arm cannot run, by its title."""
+    comparisons: list[Comparison] = field(default_factory=list)
+
+    def add(
+        self,
+        name: str,
+        title: str,
+        keys: Sequence[str],
+        estimator: BaseEstimator,
+        *,
+        lesion_type: str = "",
+        baseline: bool = False,
+        lacking: str = "",
+    ) -> None:
+        """Add an arm, or record why not. `lacking` is the reason if `keys` is empty."""
+        absent = [key for key in keys if key not in self.keys and key != self.size_key]
+        if absent or not keys:
+            self.skipped[title] = f"It needs {listed(absent)}." if absent else lacking
+        else:
+            self.arms.append(Arm(name, title, list(keys), estimator, lesion_type, baseline))
+
+    def compare(self, first: str, second: str, family: str = "arms") -> None:
+        if {first, second} <= {arm.name for arm in self.arms}:
+            self.comparisons.append(Comparison(first, second, family))
+
+    def compare_with_size(self) -> None:
+        for lesion_type in dict.fromkeys(arm.lesion_type for arm in self.arms):
+            models = [arm for arm in self.arms if arm.lesion_type == lesion_type and not arm.baseline]
+            name = f"{lesion_type}.size".lstrip(".")
+            self.add(
+                name,
+                f"{lesion_type.capitalize()}: size alone" if lesion_type else "Size alone",
+                [self.size_key] if self.size_key else [],
+                StepwiseLda(),
+                lesion_type=lesion_type,
+                baseline=True,
+                lacking="The table has no size column; name one with --size-feature.",
+            )
+            for arm in models:
+                self.compare(arm.name, name)
+
+
+@dataclass(frozen=True)
+class Protocol:
+    source: str
+    classifier: str
+    """For the methods paragraph; follows "The classifier was"."""
+    plan: Plan
+    declare: Callable[[Study], None]
+    least_patients: int = 5
+    """Of each class."""
+    average_posteriors: bool = False
+    score_groups: bool = False
+
+
+def _default(study: Study) -> None:
+    study.add("all", "All features", study.keys, Blend(random_state=study.seed))
+
+
+_SIGNATURES = {
+    "mass": ["shape.compactness_mm", "shape.nrl_entropy", "homogeneity", "sum_average"],
+    "non-mass": ["sum_average", "maximum_probability", "correlation", "energy"],
+    "": ["homogeneity", "maximum_probability", "sum_average"],
+}
+
+
+def _newell(study: Study) -> None:
+    types = set(study.data.lesion_types)
+    _newell_group(study, "", types.pop() if len(types) == 1 else "")
+    for lesion_type in ("mass", "non-mass"):
+        patients = study.data.of_type(lesion_type).patients_by_class()
+        if (study.data.lesion_types == lesion_type).all():
+            continue
+        if min(patients) >= study.least_patients:
+            _newell_group(study, lesion_type, lesion_type)
+        else:
+            study.skipped[f"{lesion_type.capitalize()} lesions alone"] = (
+                f"It has {patients[0]} benign and {patients[1]} malignant patients with lesions marked "
+                f"{lesion_type}, and needs {study.least_patients} of each."
+            )
+
+
+def _newell_group(study: Study, subset: str, lesion_type: str) -> None:
+    """The arms for the lesions of type `subset`, or for all, which are of `lesion_type` if they share one."""
+    names = {"size": "shape", "margin": "shape", "intensity": "texture"}
+    category = {key: names.get(group_of(key), group_of(key)) for key in study.keys}
+    # Shape is undefined for non-mass lesions, so it serves only where there are none.
+    has_shape = lesion_type == "mass" or "non-mass" not in study.data.lesion_types
+    usable = [key for key in study.keys if has_shape or category[key] != "shape"] or study.keys
+
+    def add(name: str, keys: list[str], *, select: bool = True) -> None:
+        network = SmallNetwork(select, [category.get(key, "") for key in keys], random_state=study.seed)
+        title = f"{(subset or 'all').capitalize()}: {name.replace('_', ' ')}"
+        lacking = "The table has none of these features."
+        study.add(f"{subset or 'all'}.{name}", title, keys, network, lesion_type=subset, lacking=lacking)
+
+    add("combined", usable)
+    add("morphology", [key for key in usable if category[key] in ("shape", "texture")])
+    for name, region in (("hot_spot", "hotspot"), ("whole_mask", "lesion")):
+        add(name, [f"dce.{region}.ktrans_capped", f"dce.{region}.kep_capped"], select=False)
+    signature = [key if "." in key else f"dce.texture.{key}" for key in _SIGNATURES.get(lesion_type, [])]
+    add("published_signature", [*signature, "dce.hotspot.kep_capped"], select=False)
+    for part in ("morphology", "hot_spot", "whole_mask"):
+        study.compare(f"{subset or 'all'}.combined", f"{subset or 'all'}.{part}")
+
+
+def _whitney(study: Study) -> None:
+    study.add("all", "All features", study.keys, StepwiseLda())
+    without = [key for key in study.keys if group_of(key) != "size" and key != study.size_key]
+    lacking = "It needs both size features and others."
+    study.add(
+        "without_size", "Without size", without * (without != study.keys), StepwiseLda(), lacking=lacking
+    )
+    study.compare("all", "without_size")
+
+
+def _sun(study: Study) -> None:
+    map_of = {key: found[1] for key in study.keys if (found := re.fullmatch(r"dwi\.(\w+)\.\w+\.\w+", key))}
+    # The paper recommends the forest on IVIM D, so that comes first.
+    maps = sorted(dict.fromkeys(map_of.values()), key=lambda name: name != "ivim_d")
+    if not maps:
+        study.skipped["Each map against its mean"] = "The table has no dwi.MAP.CLASS.Name features."
+    for name in maps or ["all"]:
+        keys = [key for key in study.keys if map_of.get(key, name) == name]
+        components = min(10, len(keys), study.data.counts()["patients"] // 5)
+        classifiers = {
+            "forest": RandomForestClassifier(100, max_depth=3, random_state=study.seed),
+            "L1": TunedLasso(random_state=study.seed),
+            "PCA": make_pipeline(
+                SignificanceFilter(alpha=float("inf"), most_features=100),
+                StandardScaler(),
+                PCA(components, svd_solver="covariance_eigh"),
+                LogisticRegression(max_iter=1000),
+            ),
+            "SVM": TunedSvm(random_state=study.seed),
+        }
+        for kind, estimator in classifiers.items():
+            study.add(f"{name}.{kind.lower()}", f"{name}: {kind}", keys, estimator)
+        if maps:
+            mean = [f"dwi.{name}.firstorder.Mean"]
+            study.add(f"{name}.mean", f"{name}: mean alone", mean, StepwiseLda(), baseline=True)
+            for kind in classifiers:
+                study.compare(f"{name}.{kind.lower()}", f"{name}.mean", "map means")
+
+
+def _lo(study: Study) -> None:
+    logistic = make_pipeline(SignificanceFilter(), StandardScaler(), LogisticRegression(max_iter=1000))
+    strain = [key for key in study.keys if group_of(key) == "strain"]
+    b_mode = [key for key in study.keys if key not in strain]
+    if strain and b_mode:
+        study.add("combined", "Strain and B-mode", study.keys, logistic)
+        study.add("strain", "Strain", strain, logistic)
+        study.add("b_mode", "B-mode", b_mode, logistic)
+        study.compare("combined", "strain")
+        study.compare("combined", "b_mode")
+    else:
+        study.add("all", "All features", study.keys, logistic)
+        study.skipped["Strain against B-mode"] = "It needs both strain and B-mode features."
+
+
+def _buchbinder(study: Study) -> None:
+    study.add("all", "All features", study.keys, StepwiseLda())
+
+
+def published_keys(protocol: str, keys: list[str]) -> list[str]:
+    """Those of `keys` in the protocol's own feature set, or all if the table has none of it."""
+    return [key for key in keys if (feature := describe(key)) and protocol in feature.systems] or keys
+
+
+_STEPWISE = "linear discriminant analysis with stepwise selection by Wilks' lambda (F to enter 3.84, F to remove 2.71)"
+
+PROTOCOLS = {
+    "default": Protocol(
+        "",
+        "a blend of penalised logistic regression, a radial-kernel model and randomised trees on "
+        "rank-normalised features, with penalties and weights chosen in inner folds",
+        Plan(folds=5, repeats=3),
+        _default,
+    ),
+    "newell": Protocol(
+        "Newell et al. (2010)",
+        "a network with one hidden layer of logistic units, trained by gradient descent on squared error; its "
+        "inputs (forward selection by category, at most four of shape and texture) and hidden size were "
+        "chosen in four inner folds",
+        Plan(folds=4, repeats=3),
+        _newell,
+    ),
+    "whitney": Protocol(
+        "Whitney et al. (2019)", _STEPWISE, Plan(folds=10, inner_folds=10), _whitney, average_posteriors=True
+    ),
+    "sun": Protocol(
+        "Sun et al. (2021)",
+        "a random forest of 100 trees of depth 3, beside L1-penalised logistic regression, logistic "
+        "regression on principal components and a radial support vector machine tuned in inner folds",
+        Plan(folds=10, repeats=2, half_split=True, inner_folds=3),
+        _sun,
+        least_patients=10,
+    ),
+    "lo": Protocol(
+        "Lo et al. (2015)",
+        "ridge logistic regression (C = 1) on the standardised features with Welch P < 0.05",
+        Plan(folds=None, inner_folds=10),
+        _lo,
+    ),
+    "buchbinder": Protocol(
+        "Buchbinder et al. (2004)",
+        _STEPWISE,
+        Plan(folds=None, inner_folds=10),
+        _buchbinder,
+        score_groups=True,
+    ),
+}

@@ -1,0 +1,1 @@
+"""ROC curves, intervals, tests and agreement, on plain arrays."""

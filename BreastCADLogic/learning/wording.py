@@ -1,0 +1,74 @@
+"""What a validation says in words: its cautions, and a methods paragraph for a paper."""
+
+from .figures import Figures
+from .protocols import Protocol
+from .scoring import listed
+from .statistics.bootstrap import DRAWS
+
+FEW_LESIONS = 20
+"""Of one class."""
+
+
+def cautions(validation: Figures, *, nothing_entered: bool) -> list[str]:
+    cohort, limits = validation["cohort"], validation["group_limits"]
+    cancers, benign = cohort["cancers"], cohort["lesions"] - cohort["cancers"]
+    sparse = [key for key, count in validation["missing_values"].items() if 2 * count > cohort["rows"]]
+    found = {
+        "The model was trained on phantoms. Its figures are not clinical accuracy.": validation["synthetic"],
+        f"With {cancers} malignant and {benign} benign lesions, calibration, thresholds and limits are rough.": (
+            min(cancers, benign) < FEW_LESIONS
+        ),
+        "The AUC's interval includes 0.5: the model was not shown to beat chance.": validation["auc_ci"][0]
+        <= 0.5,
+        "No feature passed the selection test on all rows, so the best one was kept.": nothing_entered,
+        "Two category limits coincide, so a category is empty.": len(set(limits)) < len(limits),
+        f"These features are missing in most rows: {listed(sparse)}.": sparse,
+    }
+    return [caution for caution, applies in found.items() if applies]
+
+
+def auc_text(figures: Figures) -> str:
+    low, high = figures["auc_ci"]
+    return f"{figures['auc']:.3f} (95% CI {low:.3f} to {high:.3f})"
+
+
+def methods_paragraph(validation: Figures, protocol: Protocol) -> str:
+    cohort, headline = validation["cohort"], validation["arms"][0]
+    simulated = "simulated " if validation["synthetic"] else ""
+    after = f", following {protocol.source}" if protocol.source else ""
+    sentences = [
+        f"We analysed {cohort['lesions']} {simulated}lesions ({cohort['cancers']} malignant) of "
+        f"{cohort['patients']} patients with BreastCAD {validation['versions']['breastcad']}{after}, "
+        f"starting from {len(headline['features'])} features.",
+        f"The classifier was {protocol.classifier}.",
+        f"Performance was estimated by {validation['scheme']} (random seed {validation['settings']['seed']}).",
+        "Imputation by the median, scaling, selection, tuning, calibration and thresholds were all fitted "
+        "within the training folds, and no patient was on both sides of a split.",
+    ]
+    if cohort["rows"] > cohort["lesions"]:
+        combined = "posteriors" if protocol.average_posteriors else "features"
+        sentences.append(f"The {cohort['rows']} rows were combined by averaging each lesion's {combined}.")
+    over_repeats = ", averaged over repeats" if len(headline["auc_by_repeat"]) > 1 else ""
+    sentences.append(
+        f"The area under the empirical ROC curve (AUC) of held-out lesions{over_repeats} was "
+        f"{auc_text(validation)}; intervals come from {DRAWS:,} bootstrap draws of patients."
+    )
+    for comparison in validation["comparisons"]:
+        if (comparison["first"], comparison["second"]) == (headline["name"], "size"):
+            low, high = comparison["difference_ci"]
+            sentences.append(
+                f"The difference from lesion size alone ({validation['size_feature']}) was "
+                f"{comparison['difference']:+.3f} (95% CI {low:+.3f} to {high:+.3f}; {comparison['test']} "
+                f"test, Holm-adjusted P = {comparison['p_holm']:.2g})."
+            )
+    sentences.append(
+        "The final model was fitted on all of these lesions and calibrated on their held-out scores by Platt's "
+        f"method; its probabilities assume a prevalence of {validation['prevalence']:.3g}."
+    )
+    if test := validation["test"]:
+        counts = test["judged_on"]
+        sentences.append(
+            f"On {counts['lesions']} lesions ({counts['cancers']} malignant) of {counts['patients']} other "
+            f"patients, its AUC was {auc_text(test)}."
+        )
+    return " ".join(sentences)
