@@ -1,0 +1,168 @@
+"""The ultrasound features, in the sets that are measured, or omitted, together."""
+
+from collections.abc import Iterable
+
+from ..features.catalogue import Feature, Group
+from ..features.shape_catalogue import MAX_DIAMETER
+from .published import TEXTURE_NAMES
+
+PREFIX = "ultrasound."
+RELATIVE_PREFIX = PREFIX + "relative."
+STRAIN_PREFIX = PREFIX + "strain."
+_HEADLINES = {"area_mm2", "depth_to_width", "circularity", "strain.length_ratio", "strain.stiffness_contrast"}
+
+
+def _lo(group: Group, *rows: tuple[str, str, str, str]) -> list[Feature]:
+    """The paper lists no formulas, so every one is a reconstruction."""
+    return [
+        Feature(PREFIX + name, title, unit, definition, group, ("lo",), True, name in _HEADLINES)
+        for name, title, unit, definition in rows
+    ]
+
+
+def _relative(group: Group, *rows: tuple[str, str, str]) -> list[Feature]:
+    return [
+        Feature(RELATIVE_PREFIX + name, title, "", definition, group, own_definition=True)
+        for name, title, definition in rows
+    ]
+
+
+def keys_of(features: Iterable[Feature]) -> list[str]:
+    return [feature.key for feature in features]
+
+
+LOG_DIAMETER = Feature(
+    PREFIX + "log_diameter",
+    "Log diameter",
+    "ln mm",
+    "The natural logarithm of the diameter of a disc of the lesion's area.",
+    "size",
+    own_definition=True,
+)
+SIZE = [
+    MAX_DIAMETER,
+    LOG_DIAMETER,
+    *_lo(
+        "size",
+        ("area_mm2", "Area", "mm²", "The number of pixels in the lesion times the area of one."),
+        ("perimeter_mm", "Perimeter", "mm", "The length of the contour of the mask smoothed by one pixel."),
+        (
+            "ellipse.semi_major_mm",
+            "Semi-major axis",
+            "mm",
+            "Of the ellipse with the lesion's area and moments.",
+        ),
+        (
+            "ellipse.semi_minor_mm",
+            "Semi-minor axis",
+            "mm",
+            "Of the ellipse with the lesion's area and moments.",
+        ),
+    ),
+    *_lo(
+        "shape",
+        ("ellipse.distance_mm", "Distance to ellipse", "mm", "Mean from the contour to the fitted ellipse."),
+    ),
+]
+OUTLINE = _lo(
+    "shape",
+    ("circularity", "Circularity", "", "4π area / perimeter²; 1 for a circle."),
+    ("depth_to_width", "Depth to width", "", "Of the bounding box; above 1 is taller than wide."),
+    ("ellipse.axis_ratio", "Axis ratio", "", "The fitted ellipse's major axis over its minor axis."),
+    (
+        "ellipse.perimeter_ratio",
+        "Ellipse perimeter ratio",
+        "",
+        "The fitted ellipse's perimeter over the lesion's.",
+    ),
+    ("ellipse.overlap", "Ellipse overlap", "", "The Jaccard index of the lesion and its fitted ellipse."),
+    ("ellipse.angle_deg", "Angle to the skin", "°", "Between the major axis and the top of the picture."),
+    ("nrl.mean", "NRL mean", "", "Mean of r, the contour's distance from the centroid over the largest."),
+    ("nrl.sd", "NRL SD", "", "Standard deviation of r."),
+    ("nrl.entropy", "NRL entropy", "bits", "Entropy of r in ten bins from 0 to 1."),
+    ("nrl.ratio", "NRL ratio", "", "Mean excess of r over its mean, divided by that mean."),
+    (
+        "nrl.roughness",
+        "NRL roughness",
+        "",
+        "Fourth root of r's fourth central moment, less its SD, over its mean.",
+    ),
+)
+GREY = [
+    *_lo(
+        "margin",
+        ("undulation", "Undulation", "", "Lobes at least 0.8 mm thick outside the largest inscribed circle."),
+        ("angularity", "Angularity", "", "Peaks of those lobes' distance map, merged within 1 mm."),
+        (
+            "boundary_step",
+            "Boundary step",
+            "grey",
+            "Mean of the 0.3 mm outside the outline less the 0.3 mm inside.",
+        ),
+    ),
+    *_lo(
+        "intensity",
+        ("echo_mean", "Mean echo", "grey", "Mean grey level in the lesion, of 255."),
+        ("echo_gradient", "Echo gradient", "grey", "Mean Sobel magnitude in the lesion."),
+    ),
+    *_lo(
+        "surroundings",
+        (
+            "posterior_difference",
+            "Posterior difference",
+            "grey",
+            "Mean behind the central two thirds of the lesion, one height deep, less the lesion's mean.",
+        ),
+    ),
+    *_lo(
+        "texture",
+        *(
+            (
+                f"texture.{name}_{suffix}",
+                f"Texture {name.replace('_', ' ').replace('idm', 'IDM')}, {summary}",
+                "",
+                f"The {summary} over four directions of the co-occurrence {source}, on 32 levels over 0 to 255.",
+            )
+            for name, source in TEXTURE_NAMES.items()
+            for suffix, summary in (("mean", "mean"), ("sd", "SD"))
+        ),
+    ),
+]
+RELATIVE = _relative(
+    "shape", ("tallness", "Tallness", "ln of the outline's spread in depth over its spread in width.")
+)
+STRAIN = _lo(
+    "strain",
+    (
+        "strain.length_ratio",
+        "Strain length ratio",
+        "",
+        "Width of the stiff zone that overlaps the lesion, over the lesion's.",
+    ),
+    ("strain.area_ratio", "Strain area ratio", "", "Area of that stiff zone over the lesion's."),
+    (
+        "strain.inner_stiff_share",
+        "Stiff share of the lesion",
+        "",
+        "Share of the lesion in the stiffest of three clusters.",
+    ),
+    (
+        "strain.rim_stiff_share",
+        "Stiff share of the rim",
+        "",
+        "Share of the 3 mm around the lesion in that cluster.",
+    ),
+    (
+        "strain.stiffness_contrast",
+        "Stiffness contrast",
+        "",
+        "Mean strain outside lesion and stiff zone, over the lesion's.",
+    ),
+    (
+        "strain.stiff_darkness",
+        "Stiff darkness",
+        "",
+        "Mean strain of the stiff zone, from 0 (stiffest shown) to 1.",
+    ),
+)
+FEATURES = [*SIZE, *OUTLINE, *GREY, *RELATIVE, *STRAIN]

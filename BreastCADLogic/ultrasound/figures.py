@@ -1,0 +1,66 @@
+"""The maps and the plot that show what was measured."""
+
+import numpy as np
+
+from ..case.measurement import MapClass, ParameterMap, Plot, Series
+from ..imaging.grid import Window
+from ..imaging.image import Image
+from .panes import grown, overlap
+from .relative import DIAMETER_PIXELS, PROFILE_OFFSETS, RelativeLesion
+from .site import Site
+from .tissue import WHITE, Lattice
+
+STIFFNESS_CLASSES = (
+    MapClass(1, "Stiff", "#d7301f"),
+    MapClass(2, "Between", "#fee08b"),
+    MapClass(3, "Soft", "#4575b4"),
+)
+RIBBON_HALF_WIDTH = 2.0
+"""In pixels of the lesion's relative patch."""
+
+
+def margin_map(site: Site, lattice: Lattice, lesion: RelativeLesion) -> ParameterMap:
+    """A ribbon along the outline, coloured by how sharp the margin is there."""
+    window = overlap(grown(site.window, (RIBBON_HALF_WIDTH + 1) * lattice.step), site.pane)
+    places = [
+        (np.arange(span.start, span.stop) - first) / step
+        for span, first, step in zip(window, lattice.first, lattice.step, strict=True)
+    ]
+    samples = np.argwhere(np.abs(lesion.distance) <= RIBBON_HALF_WIDTH)
+    ribbon = np.full(lattice.shape, np.nan, np.float32)
+    nearest = np.abs((samples @ (1, 1j))[:, None] - lesion.points @ (1, 1j)).argmin(axis=1)
+    ribbon[tuple(samples.T)] = lesion.sharpness[nearest]
+    sharpness = ribbon[np.ix_(*(np.rint(axis).astype(int) for axis in places))]
+    image = _on_picture(site, window, sharpness)
+    return ParameterMap(
+        "margin_sharpness", "Margin sharpness", "", image, (0.0, 6.0), "viridis", headline=True
+    )
+
+
+def margin_plot(lesion: RelativeLesion) -> Plot:
+    distances = (100 * PROFILE_OFFSETS / DIAMETER_PIXELS).tolist()
+    return Plot(
+        "Echo across the margin",
+        "Distance outside the outline (% of diameter)",
+        "Echo (SD of the surroundings)",
+        [
+            Series(name.capitalize(), distances, lesion.profiles[sector].mean(axis=0).tolist())
+            for name, sector in lesion.sectors.items()
+            if sector.any()
+        ],
+    )
+
+
+def stiffness_maps(site: Site, window: Window, strain: np.ndarray, classes: np.ndarray) -> list[ParameterMap]:
+    stiffness = _on_picture(site, window, 1 - strain / np.float32(WHITE))
+    clusters = _on_picture(site, window, classes)
+    return [
+        ParameterMap("stiffness", "Relative stiffness", "", stiffness, headline=True),
+        ParameterMap(
+            "stiffness_class", "Stiffness cluster", "", clusters, (1, 3), "classes", STIFFNESS_CLASSES
+        ),
+    ]
+
+
+def _on_picture(site: Site, window: Window, pixels: np.ndarray) -> Image:
+    return Image(pixels[np.newaxis], site.picture.image.grid.crop((slice(0, 1), *window)))

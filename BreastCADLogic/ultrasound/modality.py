@@ -1,0 +1,29 @@
+"""B-mode ultrasound with strain elastography (after Lo 2015)."""
+
+from ..case.contract import Modality
+from ..case.marks import Box, Mark
+from ..imaging.mask import Mask
+from .catalogue import FEATURES
+from .exam import UltrasoundExam, read_ultrasound
+from .measure import measure_lesion
+from .phantom import write_phantom
+from .segmenter import segment_box
+from .settings import UltrasoundSettings
+
+
+def _segment(exam: UltrasoundExam, mark: Mark, settings: UltrasoundSettings) -> Mask:
+    assert isinstance(mark, Box)
+    return segment_box(exam.picture, mark)
+
+
+MODALITY = Modality(
+    name="ultrasound",
+    title="Ultrasound",
+    settings=UltrasoundSettings,
+    features=FEATURES,
+    marks=("box", "mask"),
+    read=read_ultrasound,
+    segment=_segment,
+    measure=measure_lesion,
+    write_phantom=write_phantom,
+)

@@ -1,0 +1,42 @@
+"""The settings of an ultrasound analysis."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Literal
+
+from ..case.settings import Settings, option
+
+
+@dataclass(frozen=True, kw_only=True)
+class UltrasoundSettings(Settings):
+    pixel_mm: tuple[float, ...] | None = option(
+        None,
+        "exam",
+        "Pixel size (mm)",
+        "One size, or width and height. It overrides the file's own.",
+        bounds=(0, 5),
+    )
+    frame: int | None = option(
+        None, "exam", "Frame", "The frame of a cine loop that shows the lesion, from 1.", bounds=(1, 100_000)
+    )
+    strain: Path | None = option(
+        None, "exam", "Strain image", "A strain elastogram of the same view as the B-mode picture."
+    )
+    strain_pane: Literal["left", "right"] | None = option(
+        None, "exam", "Strain pane", "The pane of a side-by-side frame that holds the elastogram."
+    )
+    strain_offset: tuple[float, ...] | None = option(
+        None,
+        "exam",
+        "Strain offset (pixels)",
+        "DX,DY from a place in the B-mode picture to the same place in the elastogram.",
+    )
+    stiff_is: Literal["dark", "bright"] = option(
+        "dark", "exam", "Stiff tissue is", "How a grey elastogram shows stiff tissue."
+    )
+    colour_bar: tuple[float, ...] | None = option(
+        None,
+        "exam",
+        "Colour bar (pixels)",
+        "X0,Y0,X1,Y1: the middle of the stiff end, then of the soft end, of a colour elastogram's bar.",
+    )

@@ -1,0 +1,76 @@
+"""Other ways in which a lesion might have been scanned and marked, for training and for testing robustness."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ..case.marks import Box
+from ..imaging.image import Image
+from ..imaging.mask import Mask
+from ..imaging.pictures import Picture
+from ..imaging.pictures_pixels import picture_grid
+from .panes import size_of, start_of, whole_frame
+from .tissue import WHITE, Lattice, grey_levels
+
+LOOSE = (0.05, 0.35)
+"""The range of a box's margin on each side, as a share of the lesion's width or height."""
+TIGHT = (0.0, 0.05)
+
+
+@dataclass(frozen=True, eq=False)
+class Marked:
+    picture: Picture
+    mask: Mask
+
+
+def random_box(mask: Mask, rng: np.random.Generator, margins: tuple[float, float] = LOOSE) -> Box:
+    window = mask.window[1:]
+    before, after = rng.uniform(*margins, (2, 2)) * size_of(window)
+    corners = start_of(window) - before, start_of(window) + size_of(window) - 1 + after
+    y0, x0, y1, x1 = np.clip(corners, 0, np.subtract(mask.grid.shape[1:], 1)).ravel().tolist()
+    return Box(x0, y0, x1, y1)
+
+
+def rescanned(marked: Marked, rng: np.random.Generator) -> Marked:
+    """The lesion mirrored or not, at another zoom, depth, sharpness, speckle, gain and grey map."""
+    rows, columns = whole_frame(marked.picture)
+    lesion_rows = marked.mask.window[1]
+    depth = lesion_rows.stop + round((rows.stop - lesion_rows.stop) * rng.uniform(0.5, 1))
+    window = (slice(0, depth), columns)
+    step = float(np.exp(rng.uniform(-0.1, 0.7)))
+    lattice = Lattice.covering(window, step)
+    grey = lattice.sample(grey_levels(marked.picture, window), window) / np.float32(WHITE)
+    inside = lattice.sample_mask(marked.mask.voxels[0], marked.mask.window[1:]) > 0.5
+
+    grey = ndimage.gaussian_filter(grey, rng.uniform(0, 1.0) * np.array([1, 1.6]))
+    speckle = ndimage.gaussian_filter(rng.standard_normal(grey.shape, np.float32), (0.6, 1.2))
+    grey = np.maximum(grey + np.sqrt(grey) * speckle * (rng.uniform(0, 0.06) / speckle.std()), 0)
+    depth_gain = np.exp(rng.uniform(-0.3, 0.3) * np.linspace(-1, 1, len(grey), dtype=np.float32))[:, None]
+    grey = (grey * depth_gain) ** np.exp(rng.uniform(-0.35, 0.35), dtype=np.float32)
+    grey *= rng.uniform(0.7, 0.95) / np.percentile(grey[::4, ::4], 99)
+    grey = np.clip(np.rint(WHITE * (grey - rng.uniform(0, 0.05))), 0, WHITE).astype(np.uint8)
+
+    if rng.random() < 0.5:
+        grey, inside = grey[:, ::-1], inside[:, ::-1]
+    pixel_mm = marked.picture.pixel_mm
+    grid = picture_grid(*grey.shape, pixel_mm and (pixel_mm[0] * step, pixel_mm[1] * step))
+    picture = Picture(image=Image(grey[np.newaxis], grid), full_scale=WHITE)
+    return Marked(picture, Mask.from_voxels(inside[np.newaxis], grid))
+
+
+def redrawn(mask: Mask, rng: np.random.Generator) -> Mask:
+    """The outline as another reader might draw it: smoother, a little wider or narrower, and off here and there."""
+    diameter = 2 * np.sqrt(mask.count / np.pi)
+    window = mask.grid.grow(mask.window, 0.12 * diameter * mask.grid.spacing_mm)
+    inside = mask.within(window)[0]
+    beyond = ndimage.distance_transform_edt(~inside) - ndimage.distance_transform_edt(inside)
+    beyond = ndimage.gaussian_filter(beyond, rng.uniform(0, 0.05) * diameter) / diameter
+    wobble = ndimage.zoom(rng.normal(size=(8, 8)), np.divide(inside.shape, 8), order=2)
+    drawn = beyond < rng.uniform(-0.02, 0.04) + rng.uniform(0, 0.015) * wobble
+    return Mask.from_voxels(drawn[np.newaxis], mask.grid, window) if drawn.sum() > mask.count / 2 else mask
+
+
+def dice(first: Mask, second: Mask) -> float:
+    shared = np.count_nonzero(first.within(first.grid.whole) & second.within(first.grid.whole))
+    return 2 * shared / (first.count + second.count)
