@@ -3,11 +3,13 @@
 from dataclasses import dataclass
 from typing import Literal
 
-from ..case.settings import Settings, option
+from ..case.settings import option
+from .quantitative.settings import QuantitativeSettings
+from .tofts_settings import ToftsSettings
 
 
 @dataclass(frozen=True, kw_only=True)
-class DceSettings(Settings):
+class DceSettings(QuantitativeSettings, ToftsSettings):
     times_s: tuple[float, ...] | None = option(
         None,
         "exam",
@@ -21,6 +23,42 @@ class DceSettings(Settings):
     lesion_type: Literal["mass", "non-mass"] = option(
         "mass", "lesion", "Lesion type", "Shape is measured for masses only.", shortcuts=("non-mass",)
     )
-    plasma_curve: Literal["slow", "medium", "fast"] = option(
-        "slow", "method", "Plasma curve", "The bi-exponential input of the percent-enhancement Tofts fit."
+    motion: Literal["lesion", "off", "deformable"] = option(
+        "lesion",
+        "processing",
+        "Motion correction",
+        "lesion: shift the frames in which the lesion moved. deformable: first warp whole frames (slow).",
+    )
+    membership_threshold: float = option(
+        0.5,
+        "processing",
+        "Segmentation threshold",
+        "The least fuzzy membership of a lesion voxel after a click; lower gives a larger mask.",
+        bounds=(0.05, 0.95),
+    )
+    box_mm: float = option(
+        40.0,
+        "processing",
+        "Segmentation box (mm)",
+        "The side of the box searched about a click. It grows while the lesion touches it.",
+        bounds=(10, 400),
+    )
+    enhancement_threshold: float = option(
+        50.0,
+        "method",
+        "Enhancement threshold (%)",
+        "The early enhancement from which a voxel gets a curve type.",
+        bounds=(0, 1000),
+    )
+    root_sign: bool | None = option(
+        None, "lesion", "Root sign", "Kaiser score: the lesion has at least one spicule."
+    )
+    margin: Literal["circumscribed", "irregular"] | None = option(
+        None, "lesion", "Margin", "Kaiser score: the lesion's margin."
+    )
+    internal_enhancement: Literal["homogeneous", "heterogeneous", "rim"] | None = option(
+        None, "lesion", "Internal enhancement", "Kaiser score: the pattern of enhancement in the lesion."
+    )
+    oedema: bool | None = option(
+        None, "lesion", "Oedema", "Kaiser score: oedema about the lesion or across its breast, seen on T2."
     )

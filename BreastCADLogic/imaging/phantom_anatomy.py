@@ -130,13 +130,6 @@ class Body:
         return 1.1 - np.sqrt(nearest_mm2)
 
 
-def lesion_site(random: np.random.Generator) -> np.ndarray:
-    """A point in the gland of either breast with room for a lesion of 15 mm radius."""
-    return np.array([random.choice([-1, 1]) * BREAST_OFFSET_MM, -16, 0]) + random.uniform(
-        (-14, -12, -3), (14, 12, 3)
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class LesionShape:
     """A union of balls and tapering rods, stretched a little along random axes."""
@@ -203,6 +196,20 @@ class LesionShape:
                 yield 0.6 * direction, random.uniform(0.7, 1.15) * direction, 0.3, 0.05
 
 
+def phantom_patient(seed: int, malignant: bool, kind: LesionKind | None = None) -> tuple[Body, LesionShape]:
+    """A body with one lesion, by default a mass. Cancers tend to be larger and rougher, but both overlap."""
+    random = np.random.default_rng(seed)
+    side = random.choice([-1, 1])
+    centre = np.array([side * BREAST_OFFSET_MM, -16, 0]) + random.uniform((-14, -12, -3), (14, 12, 3))
+    masses: tuple[LesionKind, ...] = ("smooth", "lobulated", "spiculated")
+    mass = masses[random.choice(3, p=(0.12, 0.33, 0.55) if malignant else (0.55, 0.37, 0.08))]
+    radius_mm = float(np.clip(random.lognormal(np.log(8.8 if malignant else 7.2), 0.22), 4.5, 12))
+    # A vessel grazes most cancers, as a feeding vessel does.
+    fed = random.random() < (0.7 if malignant else 0.2)
+    vessels = ((centre[0] + side * radius_mm, centre[1], centre[2]),) if fed else ()
+    return Body(seed, random.uniform(0.3, 0.8), vessels), LesionShape(kind or mass, centre, radius_mm, seed)
+
+
 def slabs(grid: Grid) -> Iterator[Window]:
     """Runs of slices that together make the grid, each small enough to work on in the cache."""
     step = max(SLAB_VOXELS // (grid.shape[1] * grid.shape[2]), 1)
@@ -223,7 +230,9 @@ def _coordinates(grid: Grid) -> list[np.ndarray]:
 
 
 def _ellipsoid_depth_mm(offsets_mm: Sequence[np.ndarray], semi_axes_mm: Sequence[float]) -> np.ndarray:
-    squared = sum((offset / semi_axis) ** 2 for offset, semi_axis in zip(offsets_mm, semi_axes_mm, strict=True))
+    squared = sum(
+        (offset / semi_axis) ** 2 for offset, semi_axis in zip(offsets_mm, semi_axes_mm, strict=True)
+    )
     return (1 - np.sqrt(squared)) * min(semi_axes_mm)
 
 

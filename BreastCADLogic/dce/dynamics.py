@@ -1,0 +1,132 @@
+"""The frames of an exam, or of a block of it, with the quantities that every measurement starts from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..errors import NotMeasurableError
+from ..imaging.grid import Grid, Window
+from ..imaging.image import Image
+from ..imaging.mask import Mask
+from .exam import DceExam
+from .timeline import Timeline
+
+BASELINE_FLOOR_SHARE = 0.05
+"""Of a region's 95th percentile of S₀. Below it, dividing by S₀ only magnifies noise."""
+SD_PER_MEDIAN_STEP = 1.4826 / 2**0.5
+
+
+@dataclass(frozen=True, eq=False)
+class Dynamics:
+    frames: Sequence[Image]
+    timeline: Timeline
+
+    @classmethod
+    def of(cls, exam: DceExam) -> "Dynamics":
+        return cls(exam.frames, Timeline(np.asarray(exam.times_s, float)))
+
+    @property
+    def grid(self) -> Grid:
+        return self.frames[0].grid
+
+    def crop(self, window: Window) -> "Dynamics":
+        grid = self.grid.crop(window)
+        return Dynamics([Image(frame.voxels[window], grid) for frame in self.frames], self.timeline)
+
+    def signal(self, frame: int) -> np.ndarray:
+        """A float32 copy, with NaN for any value that is not finite."""
+        voxels = self.frames[frame].voxels
+        signal = voxels.astype(np.float32, order="C")
+        if voxels.dtype.kind == "f":
+            signal[np.isinf(signal)] = np.nan
+        return signal
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        """S₀: the mean of the pre-contrast frames."""
+        self.timeline.require_pre()
+        total = self.signal(0)
+        for frame in range(1, self.timeline.first_post):
+            total += self.signal(frame)
+        total /= self.timeline.first_post
+        return total
+
+    def subtraction(self, frame: int) -> np.ndarray:
+        difference = self.signal(frame)
+        difference -= self.baseline
+        return difference
+
+
+@dataclass(frozen=True, eq=False)
+class LesionDynamics:
+    """A lesion with the block of motion-corrected frames about it."""
+
+    block: Dynamics
+    mask: Mask
+
+    @property
+    def timeline(self) -> Timeline:
+        return self.block.timeline
+
+    @property
+    def slice_axis(self) -> int:
+        """Of the exam: a thin crop would mistake a side of one voxel for it."""
+        return self.mask.grid.slice_axis
+
+    @cached_property
+    def inside(self) -> np.ndarray:
+        """The mask, filling the block."""
+        return self.mask.within(self.mask.grid.window_of(self.block.grid))
+
+    @cached_property
+    def usable(self) -> np.ndarray:
+        """The lesion's voxels that have an enhancement curve."""
+        self.timeline.require_post(1)
+        baseline = self.block.baseline
+        usable = self.inside & (baseline > 0)
+        for frame in self.block.frames:
+            usable &= np.isfinite(frame.voxels)
+        if not usable.any():
+            raise NotMeasurableError("No voxel of the lesion has signal before contrast and in every frame.")
+        return usable & (baseline >= baseline_floor(baseline[usable]))
+
+    @cached_property
+    def signals(self) -> np.ndarray:
+        """S₀ and then each post-contrast signal of the usable voxels: shape (voxel, 1 + frame)."""
+        usable, post_frames = self.usable, self.block.frames[self.timeline.first_post :]
+        columns = [self.block.baseline[usable], *(frame.voxels[usable] for frame in post_frames)]
+        return np.array(columns, float).T
+
+    @cached_property
+    def enhancement(self) -> np.ndarray:
+        """E = (S − S₀)/S₀ of the usable voxels: shape (voxel, post-contrast frame)."""
+        return (self.signals[:, 1:] - self.signals[:, :1]) / self.signals[:, :1]
+
+    def percent_enhancement(self, region: np.ndarray) -> np.ndarray:
+        """The post-contrast curve of the usable voxels in `region`, whose signal is averaged first."""
+        mean_signal = self.signals[region[self.usable]].mean(axis=0)
+        return 100 * (mean_signal[1:] / mean_signal[0] - 1)
+
+    def as_map(self, values: np.ndarray) -> Image:
+        """One value per usable voxel, as an image of the block."""
+        floating = values.dtype.kind == "f"
+        voxels = np.full(self.usable.shape, np.nan if floating else 0, np.float32 if floating else np.uint8)
+        voxels[self.usable] = values
+        return Image(voxels, self.block.grid)
+
+
+def baseline_floor(baseline: np.ndarray) -> float:
+    return BASELINE_FLOOR_SHARE * float(np.percentile(baseline, 95))
+
+
+def noise_sd(values: np.ndarray, region: np.ndarray, slice_axis: int) -> float:
+    """The noise of an image, from the median step between in-plane neighbours that are both in `region`."""
+    steps = []
+    for axis in {0, 1, 2} - {slice_axis}:
+        along, counted = np.moveaxis(values, axis, 0), np.moveaxis(region, axis, 0)
+        steps.append((along[1:] - along[:-1])[counted[1:] & counted[:-1]])
+    sizes = np.abs(np.concatenate(steps))
+    sizes = sizes[np.isfinite(sizes)]
+    return SD_PER_MEDIAN_STEP * float(np.median(sizes)) if sizes.size else 0.0

@@ -1,0 +1,178 @@
+"""Everything that is measured on one lesion."""
+
+import numpy as np
+
+from ..case.exam import Lesion
+from ..case.measurement import LesionMeasurement, Plot, Series
+from ..errors import NotMeasurableError
+from ..features.shape import Shape
+from ..imaging.mask import Mask
+from . import catalogue
+from .background import add_side_and_background
+from .blocks import block_about, block_size, block_sums
+from .catalogue import keys
+from .curve_types import worst_curve
+from .dynamics import LesionDynamics
+from .exam import DceExam
+from .ftv import functional_volumes_ml
+from .kaiser import CURVE_TYPES, EARLY_KEY, LATE_CHANGE_KEY
+from .kinetics import characteristic_curve, curve_features, variance_features
+from .maps import add_enhancement_maps, enhancement_maps, frames_used
+from .morphology import diameters_mm, margin_features, mass_shape_features
+from .motion import exam_dynamics, steadied_lesion
+from .quantitative.measure import add_quantitative
+from .settings import DceSettings
+from .texture import newell_texture, whitney_texture
+from .timeline import SUBTRACTION_S
+from .tofts_features import REGIONS, add_tofts_features, add_tofts_maps, tofts_keys
+
+LEAST_SHAPE_VOXELS = 10
+LATE_FRAME_S = 180
+UNIFORM = "The lesion is uniform, so this has no value."
+TIME_LABEL, ENHANCEMENT_LABEL = "Time from injection (s)", "Enhancement (%)"
+
+
+def measure_lesion(exam: DceExam, lesion: Lesion, settings: DceSettings) -> LesionMeasurement:
+    result = LesionMeasurement()
+    dynamics = exam_dynamics(exam, settings)
+    steadied, motion = steadied_lesion(dynamics, lesion.mask, correct=settings.motion != "off")
+    result.facts["Side"] = ""
+    result.facts["Motion"] = {
+        "off": "Not checked",
+        "lesion": motion.describe(),
+        "deformable": f"Whole frames warped, then at the lesion: {motion.describe().lower()}",
+    }[settings.motion]
+
+    _add_morphology(result, steadied, settings)
+    with result.attempt(keys(catalogue.SUBTRACTION_TEXTURE)):
+        result.add(newell_texture(steadied), prefix="dce.texture.", undefined=UNIFORM)
+    with result.attempt(keys(catalogue.VOLUME_TEXTURE)):
+        result.add(whitney_texture(steadied), prefix="dce.texture3d.", undefined=UNIFORM)
+    with result.attempt([*tofts_keys("hotspot"), *tofts_keys("lesion"), "maps.ktrans", "maps.kep"]):
+        _add_tofts(result, steadied, settings)
+    _add_workstation_kinetics(result, steadied, settings)
+    with result.attempt(keys(catalogue.FUNCTIONAL_VOLUME)):
+        result.add(functional_volumes_ml(steadied), prefix="dce.")
+    add_side_and_background(result, dynamics, lesion.mask)
+    add_quantitative(result, list(steadied.block.frames), lesion.mask, exam, settings)
+    return result
+
+
+def _add_morphology(result: LesionMeasurement, lesion: LesionDynamics, settings: DceSettings) -> None:
+    mask, shape = lesion.mask, Shape(lesion.mask)
+    result.add({"shape.volume_mm3": shape.volume_mm3, "shape.max_diameter_mm": shape.max_diameter_mm})
+    result.add(diameters_mm(shape), prefix="dce.diameter.")
+    if 1 in mask.grid.shape:
+        result.warnings.append("The exam has one slice, so volumes and diameters are those of that slice.")
+    elif _reaches_edge(mask):
+        result.warnings.append("The lesion reaches the edge of the image, so it may be larger than measured.")
+    with result.attempt(keys(catalogue.MASS_SHAPE + catalogue.MARGIN)):
+        if settings.lesion_type != "mass":
+            raise NotMeasurableError("A non-mass lesion has no defined shape or margin.")
+        if 1 in mask.grid.shape:
+            raise NotMeasurableError("One slice does not show a lesion's shape or margin in 3D.")
+        if mask.count < LEAST_SHAPE_VOXELS:
+            raise NotMeasurableError(
+                f"Shape and margin need {LEAST_SHAPE_VOXELS} voxels; the lesion has {mask.count}."
+            )
+        result.add(mass_shape_features(shape), prefix="shape.")
+        result.add(margin_features(lesion, shape), prefix="dce.margin.", undefined=UNIFORM)
+
+
+def _reaches_edge(mask: Mask) -> bool:
+    return any(
+        span.start == 0 or span.stop == size for span, size in zip(mask.window, mask.grid.shape, strict=True)
+    )
+
+
+def _add_tofts(result: LesionMeasurement, lesion: LesionDynamics, settings: DceSettings) -> None:
+    usable, timeline = lesion.usable, lesion.timeline
+    result.facts |= frames_used(timeline)
+    if dropped := lesion.mask.count - int(np.count_nonzero(usable)):
+        result.facts["Voxels without a curve"] = f"{dropped} of {lesion.mask.count} (no or too little signal)"
+    hot_spot = _hot_spot(lesion)
+    left, back, up = lesion.block.grid.to_lps(np.argwhere(hot_spot).mean(axis=0))
+    result.facts["Hot spot"] = f"L {left:.1f}, P {back:.1f}, S {up:.1f} mm"
+    if (count := np.count_nonzero(hot_spot)) < 9:
+        result.warnings.append(f"No 3 x 3 block fits in the lesion; its hot spot has {count} of 9 voxels.")
+
+    series = []
+    before_contrast = np.zeros(timeline.first_post)
+    for region, voxels in (("hotspot", hot_spot), ("lesion", usable)):
+        curve = lesion.percent_enhancement(voxels)
+        series.append(_series(REGIONS[region][1].capitalize(), lesion, curve))
+        baseline = lesion.block.baseline[voxels].mean(dtype=float)
+        # The scatter of the pre-contrast frames about their mean tells the fit how noisy the curve is.
+        if timeline.first_post > 1:
+            means = [frame.voxels[voxels].mean(dtype=float) for frame in lesion.block.frames]
+            before_contrast = 100 * (np.array(means[: timeline.first_post]) / baseline - 1)
+        if fitted := add_tofts_features(
+            result, region, timeline.times_s, np.r_[before_contrast, curve], settings
+        ):
+            series.append(fitted)
+    result.plots.append(Plot("Enhancement", TIME_LABEL, ENHANCEMENT_LABEL, series))
+    curves = np.zeros((len(lesion.enhancement), len(timeline.times_s)), np.float32)
+    curves[:, timeline.first_post :] = 100 * lesion.enhancement
+    add_tofts_maps(result, timeline.times_s, curves, usable, lesion.block.grid, settings)
+
+
+def _hot_spot(lesion: LesionDynamics) -> np.ndarray:
+    """The brightest of the fullest in-plane 3 x 3 blocks of the subtraction."""
+    usable, size = lesion.usable, block_size(3, 1, lesion.slice_axis)
+    counts = block_sums(usable, usable, size)
+    brightness = block_sums(lesion.block.subtraction(lesion.timeline.nearest(SUBTRACTION_S)), usable, size)
+    brightness[counts < counts.max()] = -np.inf
+    # Whole-number signals tie; the block that enhances from the lower S₀ wins, wherever it is stored.
+    tied = np.flatnonzero(np.isclose(brightness, brightness.max(), rtol=1e-6, atol=0))
+    chosen = tied[block_sums(lesion.block.baseline, usable, size)[tied].argmin()]
+    return block_about(int(chosen), usable, size)
+
+
+def _add_workstation_kinetics(
+    result: LesionMeasurement, lesion: LesionDynamics, settings: DceSettings
+) -> None:
+    timeline, threshold = lesion.timeline, settings.enhancement_threshold
+    features = catalogue.CURVE + catalogue.VARIANCE + catalogue.WORST_CURVE + catalogue.SHARES
+    try:
+        maps = enhancement_maps(lesion.block, lesion.usable, threshold)
+        add_enhancement_maps(result, maps, lesion.block.grid, timeline)
+    except NotMeasurableError as reason:
+        absent = sorted({"pe_early", "ser", "curve_type"} - {part.name for part in result.maps})
+        result.omit([*keys(features), *(f"maps.{name}" for name in absent)], str(reason))
+        return
+
+    times_s = timeline.post_times_s
+    if len(times_s) < 3:
+        result.warnings.append("With two post-contrast frames, time to peak and the rates are coarse.")
+    if times_s[-1] < LATE_FRAME_S:
+        result.warnings.append(f"The last frame is at {times_s[-1]:.0f} s, too early to rule out washout.")
+    characteristic = characteristic_curve(lesion.enhancement)
+    values = curve_features(characteristic.enhancement, times_s)
+    values["most_enhancing_volume_mm3"] = characteristic.voxel_count * lesion.mask.grid.voxel_volume_mm3
+    result.add(values, prefix="dce.curve.", undefined="It divides by an enhancement that is not above 0.")
+    result.add(variance_features(lesion.enhancement, times_s), prefix="dce.variance.")
+
+    worst = worst_curve(lesion, threshold)
+    result.add({EARLY_KEY: worst.early_percent, LATE_CHANGE_KEY: worst.late_change_percent})
+    title = f"Worst curve ({np.count_nonzero(worst.voxels)} voxels)"
+    series = [
+        _series(title, lesion, lesion.percent_enhancement(worst.voxels)),
+        _series("Characteristic curve", lesion, 100 * characteristic.enhancement),
+    ]
+    result.plots.append(Plot("Worst and characteristic curves", TIME_LABEL, ENHANCEMENT_LABEL, series))
+
+    counts = np.bincount(maps["curve_type"].ravel(), minlength=4)[1:]
+    if counts.any():
+        shares = 100 * counts / counts.sum()
+        result.add(
+            {f"dce.share.{name}_percent": share for name, share in zip(CURVE_TYPES, shares, strict=True)}
+        )
+    else:
+        result.omit(keys(catalogue.SHARES), f"No voxel reaches {threshold:g}% early enhancement.")
+
+
+def _series(title: str, lesion: LesionDynamics, post_contrast_percent: np.ndarray) -> Series:
+    """From 0% at injection: the pre-contrast scan may be long before, and would squeeze the plot."""
+    return Series(
+        title, [0.0, *lesion.timeline.post_times_s.tolist()], [0.0, *post_contrast_percent.tolist()]
+    )

@@ -1,0 +1,200 @@
+"""Motion at a lesion: one translation per frame, which can neither shrink nor reshape it.
+
+Frames are compared by their edges, whatever their strength or sign, so enhancement is not taken for motion.
+A quick search over whole voxels finds the frames that moved; only those are registered and resampled.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import fft, ndimage
+
+from ..imaging.grid import Grid, Window, relative_to
+from ..imaging.image import Image
+from ..imaging.mask import Mask
+from .dynamics import Dynamics, LesionDynamics
+from .exam import DceExam
+from .settings import DceSettings
+
+CONTEXT_MM = 14.0
+"""The tissue about the lesion that is matched with it."""
+FARTHEST_MM = 10.0
+LEAST_SHIFT_MM = 1.0
+"""Resampling blurs a frame, which does more harm than a smaller shift."""
+LEAST_CORRELATION = 0.2
+LEAST_CORRELATION_VOXELS = 12.0
+"""Edges of pure noise correlate by up to about this over the root of the number of voxels."""
+LEAST_GAIN = 1.02
+LESION_MARGIN_VOXELS = 2
+"""Enough for central differences in a shell one voxel outside the mask."""
+
+
+@dataclass(frozen=True, eq=False)
+class Motion:
+    shifts_lps_mm: np.ndarray
+    """Shape (frame, 3): where the tissue lies in each frame, less where it should. 0 for a still frame."""
+    unmatched: tuple[int, ...] = ()
+    """Frames that share too few edges with the others to tell."""
+
+    @property
+    def distances_mm(self) -> np.ndarray:
+        return np.linalg.norm(self.shifts_lps_mm, axis=1)
+
+    def corrected(self, dynamics: Dynamics, window: Window) -> Dynamics:
+        """A block with the motion undone. Still frames keep their very values."""
+        block = dynamics.crop(window)
+        frames = [
+            _shifted(whole, window, shift_mm) if shift_mm.any() else still
+            for whole, still, shift_mm in zip(dynamics.frames, block.frames, self.shifts_lps_mm, strict=True)
+        ]
+        return Dynamics(frames, dynamics.timeline)
+
+    def describe(self) -> str:
+        moved = [f"frame {at + 1} by {mm:.1f} mm" for at, mm in enumerate(self.distances_mm) if mm]
+        text = f"Corrected {', '.join(moved)}" if moved else f"None of {LEAST_SHIFT_MM:g} mm or more found"
+        if self.unmatched:
+            numbers = ", ".join(str(frame + 1) for frame in self.unmatched)
+            text += f"; too little detail to check frame {numbers}"
+        return text
+
+
+def exam_dynamics(exam: DceExam, settings: DceSettings) -> Dynamics:
+    """The exam's frames, warped onto the backdrop frame if the settings ask for it."""
+    if settings.motion != "deformable":
+        return Dynamics.of(exam)
+    from .deformation import deformed
+
+    return deformed(exam)
+
+
+def steadied_lesion(dynamics: Dynamics, mask: Mask, *, correct: bool) -> tuple[LesionDynamics, Motion]:
+    """The lesion in frames that are aligned with the one which its outline fits best."""
+    grid = dynamics.grid
+    window = grid.grow(mask.window, LESION_MARGIN_VOXELS * grid.spacing_mm)
+    motion = Motion(np.zeros((len(dynamics.frames), 3)))
+    if correct:
+        motion = find_motion(dynamics, grid.grow(mask.window, CONTEXT_MM))
+        if motion.shifts_lps_mm.any():
+            motion = _anchored(motion, dynamics, mask)
+    return LesionDynamics(motion.corrected(dynamics, window), mask), motion
+
+
+def find_motion(dynamics: Dynamics, window: Window) -> Motion:
+    """Each frame's shift within `window` from the backdrop frame."""
+    block, reference = dynamics.crop(window), dynamics.timeline.backdrop
+    matcher = _Matcher(block.grid, edge_map(block.signal(reference), block.grid))
+    found = [
+        np.zeros(3) if frame == reference else matcher.shift_mm(edge_map(block.signal(frame), block.grid))
+        for frame in range(len(block.frames))
+    ]
+    # A frame that cannot be matched most likely lies where most of the others do.
+    others = [shift for frame, shift in enumerate(found) if shift is not None and frame != reference]
+    usual = np.median(others, axis=0) if len(others) > 1 else np.zeros(3)
+    shifts = np.array([usual if shift is None else shift for shift in found])
+    return Motion(_without_slight(shifts), tuple(at for at, shift in enumerate(found) if shift is None))
+
+
+def edge_map(signal: np.ndarray, grid: Grid) -> np.ndarray:
+    """Near 1 on any edge that stands out from the image's usual slope, and near 0 in flat tissue."""
+    missing = np.isnan(signal)
+    if missing.any():
+        signal = np.where(missing, np.float32(0 if missing.all() else np.nanmedian(signal)), signal)
+    squared_slope = np.zeros(signal.shape, np.float32)
+    smooth = signal / (np.abs(signal).max() or 1)
+    for axis in np.flatnonzero(grid.spacing_mm < 1.9):
+        smooth = ndimage.correlate1d(smooth, [0.25, 0.5, 0.25], axis, mode="nearest")
+    for axis, spacing_mm in enumerate(grid.spacing_mm.tolist()):
+        if signal.shape[axis] > 1:
+            squared_slope += np.gradient(smooth, spacing_mm, axis=axis) ** 2
+    if missing.any():
+        squared_slope[ndimage.maximum_filter(missing, 5)] = 0
+    knee = 4 * float(np.median(squared_slope)) + 0.05 * float(squared_slope.mean()) + 1e-20
+    return squared_slope / (squared_slope + knee)
+
+
+class _Matcher:
+    def __init__(self, grid: Grid, reference: np.ndarray) -> None:
+        self.grid, self.reference = grid, reference
+        self.padded_shape = [fft.next_fast_len(size, real=True) for size in grid.shape]
+        self.taper = np.ones(grid.shape, np.float32)
+        for index, size in zip(np.indices(grid.shape, sparse=True), grid.shape, strict=True):
+            self.taper *= np.minimum(np.minimum(index + 0.5, size - 0.5 - index) / (0.2 * size), 1)
+        self.spectrum = self._spectrum(reference).conj()
+        reach = np.minimum(FARTHEST_MM // grid.spacing_mm, np.array(grid.shape) // 4).astype(int)
+        self.lags = [np.arange(-most, most + 1) for most in reach]
+        self.least_correlation = max(LEAST_CORRELATION, LEAST_CORRELATION_VOXELS / reference.size**0.5)
+
+    def shift_mm(self, edges: np.ndarray) -> np.ndarray | None:
+        """In patient coordinates; None if the edges match nowhere."""
+        correlation = fft.irfftn(self._spectrum(edges) * self.spectrum, self.padded_shape)
+        nearby = correlation[np.ix_(*self.lags)]
+        if not nearby.max() >= self.least_correlation:
+            return None
+        best = np.unravel_index(nearby.argmax(), nearby.shape)
+        lag = np.array([lags[at] for lags, at in zip(self.lags, best, strict=True)])
+        summit, height = _summit(correlation, lag)
+        shift_mm = self.grid.index_to_lps[:3, :3] @ summit
+        # The taper and the parabola both understate a shift, so borderline frames are registered too.
+        if np.linalg.norm(shift_mm) < 0.7 * LEAST_SHIFT_MM or height < LEAST_GAIN * correlation[0, 0, 0]:
+            return np.zeros(3)
+        from .registration import refined_shift_mm
+
+        return refined_shift_mm(Image(self.reference, self.grid), Image(edges, self.grid), shift_mm)
+
+    def _spectrum(self, edges: np.ndarray) -> np.ndarray:
+        tapered = (edges - np.vdot(edges, self.taper) / self.taper.sum()) * self.taper
+        return fft.rfftn(tapered / (np.linalg.norm(tapered) or 1), self.padded_shape)
+
+
+def _summit(correlation: np.ndarray, lag: np.ndarray) -> tuple[np.ndarray, float]:
+    """The fractional lag and height of the peak, by a parabola along each axis."""
+    peak = float(correlation[tuple(lag)])
+    before, after = (
+        correlation[tuple(((lag + side * np.eye(3, dtype=int)) % correlation.shape).T)] for side in (-1, 1)
+    )
+    curvature = 2 * peak - before - after
+    offsets = np.clip(
+        np.divide(after - before, 2 * curvature, out=np.zeros(3), where=curvature > 0), -0.5, 0.5
+    )
+    return lag + offsets, peak + float(offsets @ (after - before)) / 4
+
+
+def _anchored(motion: Motion, dynamics: Dynamics, mask: Mask) -> Motion:
+    """The same motion, counted from the position in which the mask holds most enhancement.
+
+    An outline may have been drawn on any frame, and correction must not move the lesion out of it.
+    """
+    timeline = dynamics.timeline
+    if not timeline.first_post or not timeline.post_times_s.size:
+        return motion
+    around = dynamics.grid.grow(mask.window, 2 * FARTHEST_MM)
+    block = dynamics.crop(around)
+    voxels = np.argwhere(mask.within(around)).T
+    to_index = np.linalg.inv(block.grid.index_to_lps[:3, :3])
+    signals = [(np.nan_to_num(block.signal(frame)), frame) for frame in (0, timeline.backdrop)]
+
+    def enhancement_in_mask(anchor_mm: np.ndarray) -> float:
+        before, after = (
+            ndimage.map_coordinates(
+                signal,
+                voxels + (to_index @ (motion.shifts_lps_mm[frame] - anchor_mm))[:, None],
+                order=1,
+                mode="nearest",
+            ).mean()
+            for signal, frame in signals
+        )
+        return float(after - before)
+
+    anchor_mm = max([np.zeros(3), *np.unique(motion.shifts_lps_mm, axis=0)], key=enhancement_in_mask)
+    return Motion(_without_slight(motion.shifts_lps_mm - anchor_mm), motion.unmatched)
+
+
+def _without_slight(shifts_mm: np.ndarray) -> np.ndarray:
+    return shifts_mm * (np.linalg.norm(shifts_mm, axis=1, keepdims=True) >= LEAST_SHIFT_MM)
+
+
+def _shifted(frame: Image, window: Window, shift_mm: np.ndarray) -> Image:
+    from .registration import translated
+
+    around = frame.grid.grow(window, np.linalg.norm(shift_mm) + 3 * frame.grid.spacing_mm)
+    return translated(frame.crop(around), shift_mm).crop(relative_to(window, around))

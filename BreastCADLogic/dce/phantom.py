@@ -1,0 +1,156 @@
+"""Simulated DCE exams with known lesions and kinetics. They test the software, not its clinical accuracy."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import numpy as np
+
+from ..case.marks import MaskFile
+from ..case.request import CaseRequest
+from ..imaging.grid import Grid
+from ..imaging.image import Image
+from ..imaging.mask import Mask
+from ..imaging.phantom_anatomy import (
+    Body,
+    LesionKind,
+    LesionShape,
+    Tissue,
+    centred_grid,
+    phantom_patient,
+    slabs,
+    smooth_field,
+)
+from .exam import DceExam
+from .tofts import tofts_enhancement
+
+DEFAULT_GRID = centred_grid((24, 104, 192), (2.0, 1.3, 1.3))
+DEFAULT_TIMES_S = (-45.0, 45.0, 100.0, 180.0, 300.0, 450.0)
+LESION_SIGNAL = 190.0
+TISSUES = {
+    Tissue.SKIN: (170, 7, 0.15),
+    Tissue.VESSEL: (130, 900, 4.0),
+    Tissue.HEART: (120, 1200, 5.0),
+    Tissue.MUSCLE: (140, 8, 0.25),
+    Tissue.GLAND: (200, 14, 0.12),
+    Tissue.FAT: (55, 1, 0.1),
+}
+"""Signal before contrast with fat suppression, Ktrans (%/min) and kep (1/min)."""
+UNSUPPRESSED_FAT_SIGNAL = 520
+
+
+@dataclass(frozen=True)
+class PhantomLesion:
+    shape: LesionShape
+    ktrans: float = 150.0
+    """%/min, with the slow plasma curve."""
+    kep: float = 0.8
+    """1/min, the same in every voxel."""
+    heterogeneity: float = 0.0
+    """The SD of the logarithm of Ktrans across the lesion."""
+    necrosis: float = 0.0
+    """The radius of a centre that hardly enhances, as a share of the lesion's."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class DcePhantom:
+    lesions: tuple[PhantomLesion, ...] = ()
+    body: Body = field(default_factory=Body)
+    grid: Grid = DEFAULT_GRID
+    times_s: tuple[float, ...] = DEFAULT_TIMES_S
+    noise_sd: float = 5.0
+    """Of the Rician noise; gland has a signal of 200."""
+    gland_ktrans: float = TISSUES[Tissue.GLAND][1]
+    """Sets the background enhancement, in %/min."""
+    fat_suppressed: bool = True
+    shifts_lps_mm: Mapping[int, tuple[float, float, float]] = field(default_factory=dict)
+    """How far the patient has moved, by frame."""
+
+    @classmethod
+    def random(cls, seed: int, malignant: bool, kind: LesionKind | None = None) -> "DcePhantom":
+        """One lesion. Cancers tend to take up and wash out faster, but the classes overlap."""
+        body, shape = phantom_patient(seed, malignant, kind)
+        random = np.random.default_rng([seed, 1])
+        kep = float(np.clip(random.lognormal(np.log(0.85 if malignant else 0.33), 0.5), 0.08, 1.9))
+        lesion = PhantomLesion(
+            shape,
+            ktrans=(kep + 0.15) * random.uniform(115, 200),
+            kep=kep,
+            heterogeneity=random.uniform(0.08, 0.25) if malignant else random.uniform(0.03, 0.17),
+            necrosis=0.45 if shape.radius_mm > 8 and random.random() < (0.4 if malignant else 0.05) else 0,
+        )
+        return cls(
+            lesions=(lesion,), body=body, noise_sd=random.uniform(3, 6), gland_ktrans=random.uniform(5, 20)
+        )
+
+    def masks(self) -> list[Mask]:
+        return [lesion.shape.mask(self.grid) for lesion in self.lesions]
+
+    def exam(self) -> DceExam:
+        times_s = np.array(self.times_s)
+        voxels = np.empty((len(times_s), *self.grid.shape), np.int16)
+        shifts = [tuple(self.shifts_lps_mm.get(frame, (0, 0, 0))) for frame in range(len(times_s))]
+        for shift in set(shifts):
+            frames = [frame for frame, own in enumerate(shifts) if own == shift]
+            index_to_lps = self.grid.index_to_lps.copy()
+            index_to_lps[:3, 3] -= shift
+            sampled = Grid(self.grid.shape, index_to_lps)
+            for slab in slabs(sampled):
+                signals = self._signals(sampled.crop(slab), times_s[frames])
+                for frame, signal in zip(frames, signals, strict=True):
+                    voxels[frame][slab] = self._with_noise(signal, [self.body.seed, frame, slab[0].start])
+        return DceExam(
+            frames=[Image(frame, self.grid) for frame in voxels],
+            times_s=times_s,
+            found={"times_s": times_s.tolist()},
+            synthetic=True,
+        )
+
+    def _signals(self, grid: Grid, times_s: np.ndarray) -> np.ndarray:
+        tissues: dict[Tissue, tuple[float, float, float]] = dict(TISSUES)
+        tissues[Tissue.GLAND] = (TISSUES[Tissue.GLAND][0], self.gland_ktrans, TISSUES[Tissue.GLAND][2])
+        if not self.fat_suppressed:
+            tissues[Tissue.FAT] = (UNSUPPRESSED_FAT_SIGNAL, *TISSUES[Tissue.FAT][1:])
+        signals = self.body.paint(
+            grid,
+            {
+                tissue: baseline * (1 + tofts_enhancement(times_s, ktrans, kep) / 100)
+                for tissue, (baseline, ktrans, kep) in tissues.items()
+            },
+        )
+        for lesion in self.lesions:
+            window = lesion.shape.window(grid)
+            part = grid.crop(window)
+            uptake = np.exp(lesion.heterogeneity * smooth_field(part, lesion.shape.seed + 2, 11.0))
+            if lesion.necrosis:
+                shape = lesion.shape
+                centre = LesionShape(
+                    "smooth", shape.centre_lps, lesion.necrosis * shape.radius_mm, shape.seed
+                )
+                uptake *= 1 - 0.95 * centre.coverage(part)
+            curve = tofts_enhancement(times_s, lesion.ktrans, lesion.kep) / 100
+            around = signals[:, *window]
+            own = LESION_SIGNAL * (1 + np.multiply.outer(curve, uptake))
+            around += lesion.shape.coverage(part) * (own - around)
+        return signals
+
+    def _with_noise(self, signal: np.ndarray, seed: list[int]) -> np.ndarray:
+        # |signal + complex Gaussian noise|, with that noise drawn as a Rayleigh length and an angle.
+        chance, turn = np.random.default_rng(seed).random((2, *signal.shape), np.float32)
+        length = self.noise_sd * np.sqrt(-2 * np.log(1 - chance))
+        return np.rint(np.sqrt(np.abs(signal**2 + length * (length + 2 * signal * np.cos(2 * np.pi * turn)))))
+
+
+def write_phantom(folder: Path, seed: int, malignant: bool, kind: LesionKind | None = None) -> CaseRequest:
+    """Write a random exam and its true mask. The lesion is a mass unless `kind` says otherwise."""
+    from ..imaging.volume_files import write_frames, write_image
+    from .timing_attributes import times_metadata
+
+    phantom = DcePhantom.random(seed, malignant, kind)
+    exam_path, mask_path = folder / "dce.nrrd", folder / "mask.nrrd"
+    folder.mkdir(parents=True, exist_ok=True)
+    write_frames(phantom.exam().frames, exam_path, synthetic=True, metadata=times_metadata(phantom.times_s))
+    inside = phantom.masks()[0].within(phantom.grid.whole)
+    write_image(Image(inside.view(np.uint8), phantom.grid), mask_path, synthetic=True)
+    settings = {"lesion_type": "non-mass"} if kind == "non-mass" else {}
+    return CaseRequest("dce", [exam_path], [MaskFile(mask_path)], settings)

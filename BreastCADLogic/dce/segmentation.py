@@ -1,0 +1,169 @@
+"""One click to a lesion's mask, after the fuzzy c-means method of Chen et al., Acad Radiol 13:63 (2006).
+
+The clusters are fitted to the lesion and a rim about it, and refitted until the mask settles. That makes
+the result independent of where the click fell, and of what else the box holds.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import ndimage
+
+from ..case.marks import Mark, Seed
+from ..errors import InputError, NotMeasurableError
+from ..imaging.clustering import Clusters, fuzzy_c_means
+from ..imaging.grid import Grid, Window, enclosing
+from ..imaging.mask import Mask
+from .dynamics import Dynamics, noise_sd
+from .exam import DceExam
+from .kaiser import LEAST_ENHANCEMENT_PERCENT
+from .motion import exam_dynamics, find_motion
+from .regions import filled, nearest_component, without_vessels
+from .settings import DceSettings
+
+FRAME_TIMES_S = (60, 120, 180)
+"""Later, normal gland catches up with a lesion."""
+CLICK_MM = 2.0
+"""How far a click may miss."""
+RIM_MM = 3.0
+LEAST_CONTRAST_TO_NOISE = 4.0
+"""A lesion's rise over the noise of the smoothed subtraction."""
+LEAST_RISE_PERCENT = 1.5 * LEAST_ENHANCEMENT_PERCENT
+BRIGHTEST_SHARE = 1.3
+"""Of the lesion's median rise. Vessels and hot spots beyond it would drag the lesion's cluster up."""
+MOST_ROUNDS = 8
+MOST_POINTS_FITTED = 30_000
+
+
+def segment_lesion(exam: DceExam, seed: Mark, settings: DceSettings) -> Mask:
+    assert isinstance(seed, Seed)
+    dynamics = exam_dynamics(exam, settings)
+    grid, point = dynamics.grid, (seed.left_mm, seed.posterior_mm, seed.superior_mm)
+    where = "The seed at L {:.1f}, P {:.1f}, S {:.1f} mm".format(*point)
+    index = np.rint(grid.to_index(point))
+    if not ((index >= 0) & (index < grid.shape)).all():
+        raise InputError(
+            f"{where} lies outside the exam ({grid.describe_extent()}). "
+            "Give LPS coordinates: from Slicer's RAS, negate the first two."
+        )
+    try:
+        mask = _grown_mask(dynamics, index.astype(int), settings)
+    except NotMeasurableError as reason:
+        raise InputError(f"A lesion cannot be segmented from a click. {reason} Give a mask.") from None
+    if mask is None:
+        raise InputError(f"{where} is on nothing that enhances. Click inside the lesion, or give a mask.")
+    return mask
+
+
+def _grown_mask(dynamics: Dynamics, click: np.ndarray, settings: DceSettings) -> Mask | None:
+    """Segment in a box about the click, and again in a larger one while the lesion touches its sides."""
+    grid = dynamics.grid
+    window = grid.grow(_voxel_window(click), settings.box_mm / 2)
+    motion = None if settings.motion == "off" else find_motion(dynamics, window)
+    widened = False
+    while True:
+        block = motion.corrected(dynamics, window) if motion else dynamics.crop(window)
+        box = _Box.of(block, click - [span.start for span in window], grid.slice_axis)
+        inside = box.segment(settings)
+        if inside is None:
+            # The click may be in a necrotic centre that fills most of the box.
+            if widened:
+                return None
+            widened, window = True, grid.grow(window, settings.box_mm / 3)
+            continue
+        mask = Mask.from_voxels(inside, grid, window)
+        if enclosing([window, grid.grow(mask.window, RIM_MM)]) == window:
+            return mask if box.holds_click(inside) else None
+        extent_mm = float((np.array(mask.voxels.shape) * grid.spacing_mm).max())
+        window = enclosing([window, grid.grow(mask.window, max(extent_mm / 3, 2 * RIM_MM))])
+
+
+@dataclass(frozen=True, eq=False)
+class _Box:
+    grid: Grid
+    click: np.ndarray
+    slice_axis: int
+    curves: np.ndarray
+    """Smoothed subtractions, of shape (frame, *grid.shape). Unlike S/S₀ they are quiet in dark fat."""
+    rise: np.ndarray
+    """Their mean."""
+    enhancing: np.ndarray
+
+    @classmethod
+    def of(cls, block: Dynamics, click: np.ndarray, slice_axis: int) -> "_Box":
+        frames = sorted({block.timeline.nearest(time_s) for time_s in FRAME_TIMES_S})
+        curves = np.nan_to_num([block.subtraction(frame) for frame in frames], copy=False)
+        baseline = np.nan_to_num(block.baseline)
+        rise = curves.mean(axis=0)
+        noise = noise_sd(rise, baseline > 0, slice_axis)
+        near_click = float(np.percentile(rise[block.grid.grow(_voxel_window(click), 3 * CLICK_MM)], 95))
+        # Only a noisy image is worth the detail that more smoothing costs.
+        sigmas = (0.4 if near_click > 12 * noise else 0.8) / block.grid.spacing_mm
+        curves = ndimage.gaussian_filter(curves, (0, *sigmas), truncate=3)
+        rise = curves.mean(axis=0)
+        impulse = np.zeros((9, 9, 9))
+        impulse[4, 4, 4] = 1
+        noise *= float(np.linalg.norm(ndimage.gaussian_filter(impulse, sigmas * (np.array(rise.shape) > 1))))
+        enhancing = (rise > LEAST_CONTRAST_TO_NOISE * noise) & (baseline > 0)
+        enhancing &= 100 * curves.max(axis=0) > LEAST_RISE_PERCENT * baseline
+        return cls(block.grid, click, slice_axis, curves, rise, enhancing)
+
+    def segment(self, settings: DceSettings) -> np.ndarray | None:
+        start = self._start()
+        if start is None:
+            return None
+        inside = self._lesion_among(self.rise > self.rise[tuple(start)] / 2, start, settings)
+        for _ in range(MOST_ROUNDS):
+            previous = inside
+            members = self._members(inside, settings.membership_threshold)
+            if not members.any():
+                return None
+            inside = self._lesion_among(members, start, settings)
+            if np.count_nonzero(inside ^ previous) <= 0.005 * np.count_nonzero(inside):
+                break
+        if self.enhancing[inside].mean() < 0.5:
+            return None
+        return filled(inside, self.slice_axis if settings.lesion_type == "mass" else None)
+
+    def holds_click(self, inside: np.ndarray) -> bool:
+        return bool(inside[self._about_click(CLICK_MM)].any())
+
+    def _about_click(self, reach_mm: float) -> Window:
+        reach = np.floor(reach_mm / self.grid.spacing_mm + 1e-6) * self.grid.spacing_mm
+        return self.grid.grow(_voxel_window(self.click), reach)
+
+    def _start(self) -> np.ndarray | None:
+        """The brightest enhancing voxel by the click; failing that, of the nearest wall about it."""
+        reach_mm = CLICK_MM
+        while True:
+            window = self._about_click(reach_mm)
+            rise = self.rise[window] * self.enhancing[window]
+            if np.mean(rise > 0) > (0.2 if reach_mm == CLICK_MM else 0.03):
+                return np.add(np.unravel_index(rise.argmax(), rise.shape), [span.start for span in window])
+            if window == self.grid.whole:
+                return None
+            reach_mm *= 1.5
+
+    def _members(self, inside: np.ndarray, threshold: float) -> np.ndarray:
+        """The voxels of the box that are more like the lesion than like the rim about it."""
+        rim_size = 2 * np.ceil(RIM_MM / self.grid.spacing_mm - 1e-6).astype(int) + 1
+        fitted = ndimage.maximum_filter(inside, rim_size)
+        if np.count_nonzero(fitted) < 2:
+            return inside
+        brightest = max(BRIGHTEST_SHARE * float(np.median(self.rise[inside])), 1e-20)
+        points = self.curves * (brightest / np.maximum(self.rise, brightest))
+        sample = points[:, fitted].T
+        centres = fuzzy_c_means(sample[:: len(sample) // MOST_POINTS_FITTED + 1], 2, tolerance=1e-3).centres
+        if np.allclose(*centres, rtol=1e-4, atol=0):
+            return inside
+        memberships = Clusters(centres, points.reshape(len(points), -1).T).memberships
+        # Far below both centres membership tends to a half again, so it alone would not do.
+        return (memberships[:, 1] >= threshold).reshape(inside.shape) & (self.rise > centres[0].mean())
+
+    def _lesion_among(self, members: np.ndarray, start: np.ndarray, settings: DceSettings) -> np.ndarray:
+        inside = nearest_component(members, start, self.grid)
+        return without_vessels(inside, start, self.grid, mass=settings.lesion_type == "mass")
+
+
+def _voxel_window(index: np.ndarray) -> Window:
+    return tuple(slice(at, at + 1) for at in index.tolist())

@@ -1,0 +1,79 @@
+"""Which frame plays which part."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..errors import NotMeasurableError
+
+SUBTRACTION_S = 60.0
+CURVE_TYPE_EARLY_S = 90.0
+SER_EARLY_S = 150.0
+SER_LATE_S = 450.0
+
+
+@dataclass(frozen=True, eq=False)
+class Timeline:
+    """Frames are numbered from 0 in code and from 1 in text."""
+
+    times_s: np.ndarray
+
+    @property
+    def first_post(self) -> int:
+        """The first post-contrast frame, and so the number of pre-contrast ones."""
+        return int(np.count_nonzero(self.times_s <= 0))
+
+    @property
+    def post_times_s(self) -> np.ndarray:
+        return self.times_s[self.first_post :]
+
+    @property
+    def last(self) -> int:
+        return len(self.times_s) - 1
+
+    @property
+    def backdrop(self) -> int:
+        """The frame that lesions are shown and drawn on."""
+        return self.nearest(SUBTRACTION_S) if self.post_times_s.size else self.last
+
+    @property
+    def curve_type_frames(self) -> tuple[int, int]:
+        return self._early_of_two(CURVE_TYPE_EARLY_S), self.last
+
+    @property
+    def ser_frames(self) -> tuple[int, int]:
+        early = self._early_of_two(SER_EARLY_S)
+        return early, max(self.nearest(SER_LATE_S), early + 1)
+
+    @property
+    def pe_early_frame(self) -> int:
+        return self.ser_frames[0] if self.post_times_s.size > 1 else self.nearest(SER_EARLY_S)
+
+    def nearest(self, time_s: float) -> int:
+        """The post-contrast frame nearest to a time; the earlier of two equally near."""
+        self.require_post(1)
+        return self.first_post + int(np.abs(self.post_times_s - time_s).argmin())
+
+    def require_pre(self) -> None:
+        if not self.first_post:
+            raise NotMeasurableError(
+                "Enhancement needs a pre-contrast frame, and every frame time is above 0 s."
+            )
+
+    def require_post(self, count: int) -> None:
+        if self.post_times_s.size < count:
+            needed = "a post-contrast frame" if count == 1 else f"{count} post-contrast frames"
+            raise NotMeasurableError(f"It needs {needed}; the exam has {self.post_times_s.size}.")
+
+    def name(self, frame: int) -> str:
+        return f"frame {frame + 1} ({self.times_s[frame]:.0f} s)"
+
+    def name_pair(self, frames: tuple[int, int]) -> str:
+        return f"early {self.name(frames[0])}, late {self.name(frames[1])}"
+
+    def name_baseline(self) -> str:
+        return self.name(0) if self.first_post == 1 else f"the mean of frames 1 to {self.first_post}"
+
+    def _early_of_two(self, time_s: float) -> int:
+        self.require_post(2)
+        return min(self.nearest(time_s), self.last - 1)
