@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .blocks import block_about, block_size, block_sums
+from ..imaging.blocks import block_about, block_size, block_sums
 from .dynamics import LesionDynamics, noise_sd
 from .kaiser import PLATEAU_PERCENT
 

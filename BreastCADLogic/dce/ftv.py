@@ -3,8 +3,8 @@
 import numpy as np
 
 from ..errors import NotMeasurableError
+from ..imaging.blocks import block_sums
 from ..imaging.grid import relative_to
-from .blocks import block_sums
 from .dynamics import LesionDynamics
 
 TISSUE_SHARE = 0.6

@@ -6,10 +6,10 @@ from ..case.exam import Lesion
 from ..case.measurement import LesionMeasurement, Plot, Series
 from ..errors import NotMeasurableError
 from ..features.shape import Shape
+from ..imaging.blocks import block_about, block_size, block_sums
 from ..imaging.mask import Mask
 from . import catalogue
 from .background import add_side_and_background
-from .blocks import block_about, block_size, block_sums
 from .catalogue import keys
 from .curve_types import worst_curve
 from .dynamics import LesionDynamics
