@@ -17,3 +17,40 @@ class DwiSettings(Settings):
     series: tuple[float, ...] | None = option(
         None, "processing", "Series numbers", "The DICOM series to read, in place of the automatic choice."
     )
+    bias_correction: bool = option(
+        True, "method", "N4 bias correction", "One field, found at the lowest b-value, for all b-values."
+    )
+    smoothing_fwhm_mm: float = option(
+        3.0,
+        "method",
+        "Smoothing (mm)",
+        "Full width at half maximum of the Gaussian applied before fitting; 0 for none.",
+        bounds=(0, 20),
+    )
+    diffusivity_bin_width: float = option(
+        2.5e-5,
+        "method",
+        "Bin width of diffusivities (mm²/s)",
+        "The width of a grey level in the ADC, D and DDC maps.",
+        bounds=(1e-7, 1e-3),
+    )
+    d_star_bin_width: float = option(
+        2.5e-3,
+        "method",
+        "Bin width of D* (mm²/s)",
+        "The width of a grey level in the D* map.",
+        bounds=(1e-5, 0.1),
+    )
+    unitless_bin_width: float = option(
+        0.025,
+        "method",
+        "Bin width of f, α and K",
+        "The width of a grey level in the f, α and K maps.",
+        bounds=(1e-4, 1),
+    )
+    whole_breast: bool = option(
+        False,
+        "processing",
+        "Whole-breast maps",
+        "Fit all tissue and not only the lesions. The features stay the same.",
+    )

@@ -1,0 +1,103 @@
+"""The fits that an exam's b-values support, and the maps made from them."""
+
+import dataclasses
+from collections.abc import Callable, Mapping
+from functools import partial
+
+import numpy as np
+
+from ..case.measurement import Measurement, ParameterMap
+from ..errors import NotMeasurableError
+from ..fitting.maps import MapStyle, parameter_maps, status_map
+from ..imaging.grid import Grid
+from .keys import CLINICAL, FIT_TITLES, MAPS
+from .models import AdcModel, IvimModel, KurtosisModel, StretchedModel
+from .models.decay import B_TOLERANCE, DecayFit, DecayModel
+from .preprocessing import Curves
+from .settings import DwiSettings
+
+CLINICAL_B = 800
+CLINICAL_B_RANGE = (600, 1000)
+
+_STYLES = {
+    name: MapStyle(entry.title, entry.unit, entry.display_range, "viridis") for name, entry in MAPS.items()
+} | {f"{fit}_r_squared": MapStyle(f"{title} R²", "", (0.8, 1)) for fit, title in FIT_TITLES.items()}
+
+
+class Protocol:
+    """The models that a set of b-values supports, and why it does not support the others."""
+
+    def __init__(self, b_values: np.ndarray) -> None:
+        builders: dict[str, Callable[[np.ndarray], DecayModel]] = {
+            CLINICAL: _clinical_model,
+            "adc": AdcModel,
+            "adc_0_1000": partial(AdcModel, pair=(0, 1000)),
+            "ivim": IvimModel,
+            "stretched": StretchedModel,
+            "kurtosis": KurtosisModel,
+        }
+        self.models: dict[str, DecayModel] = {}
+        self.unsupported: dict[str, str] = {}
+        for fit, build in builders.items():
+            try:
+                self.models[fit] = build(b_values)
+            except NotMeasurableError as reason:
+                self.unsupported[fit] = str(reason)
+
+    def fit(self, curves: Curves) -> dict[str, DecayFit]:
+        return {name: fit_model(model, curves) for name, model in self.models.items()}
+
+    def omit_unsupported_maps(self, measurement: Measurement) -> None:
+        for name, entry in MAPS.items():
+            if entry.fit in self.unsupported:
+                measurement.omit([f"maps.{name}"], self.unsupported[entry.fit])
+
+
+def fit_model(model: DecayModel, curves: Curves) -> DecayFit:
+    if isinstance(model, KurtosisModel):
+        return model.fit(curves.signal, background=curves.background)
+    assert isinstance(model, AdcModel | IvimModel | StretchedModel)
+    return model.fit(curves.signal)
+
+
+def voxel_values(fits: Mapping[str, DecayFit]) -> dict[str, np.ndarray]:
+    """By map name, in the precision that maps are stored in, so that features can be redone from the files."""
+    values = {
+        name: getattr(fits[entry.fit], entry.parameter) for name, entry in MAPS.items() if entry.fit in fits
+    }
+    values |= {f"{fit}_r_squared": fits[fit].r_squared for fit in FIT_TITLES if fit in fits}
+    statuses = {f"{fit}_status": fits[fit].status for fit in FIT_TITLES if fit in fits}
+    return {name: array.astype(np.float32) for name, array in values.items()} | statuses
+
+
+def as_maps(
+    values: Mapping[str, np.ndarray], inside: np.ndarray, grid: Grid, settings: DwiSettings
+) -> list[ParameterMap]:
+    """`voxel_values` put back on a grid."""
+    maps = parameter_maps(_STYLES, {name: values[name] for name in _STYLES if name in values}, inside, grid)
+    headlines = (maps[0].name, "ivim_d", "dki_k")
+    maps = [
+        dataclasses.replace(
+            part, headline=part.name in headlines, bin_width=MAPS[part.name].bin_width(settings)
+        )
+        if part.name in MAPS
+        else part
+        for part in maps
+    ]
+    return maps + [
+        status_map(f"{fit}_status", f"{title} fit status", values[f"{fit}_status"], inside, grid)
+        for fit, title in FIT_TITLES.items()
+        if f"{fit}_status" in values
+    ]
+
+
+def _clinical_model(b_values: np.ndarray) -> AdcModel:
+    """The lowest b-value and the one nearest 800; of two equally near, the higher."""
+    low, high = CLINICAL_B_RANGE
+    usable = [b for b in b_values[1:].tolist() if low * (1 - B_TOLERANCE) <= b <= high * (1 + B_TOLERANCE)]
+    if not usable:
+        raise NotMeasurableError(
+            f"The clinical ADC needs a b-value from {low} to {high} and a lower one; "
+            f"the exam has b = {', '.join(f'{b:g}' for b in b_values)} s/mm²."
+        )
+    return AdcModel(b_values, pair=(b_values[0], min(usable, key=lambda b: (abs(b - CLINICAL_B), -b))))

@@ -1,0 +1,39 @@
+"""The signal of air and of tissue in a diffusion exam."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from .exam import DwiExam
+from .sampling import sample_indices, sampled
+
+SAMPLE_VOXELS = 50_000
+LEAST_AIR_VOXELS = 20
+
+
+@dataclass(frozen=True)
+class SignalLevels:
+    background: float
+    """The mean of air at the highest b-value, which is the noise floor; 0 if the exam shows none."""
+    least_tissue: float
+    """At the lowest b-value, anything darker is taken for air."""
+
+
+def signal_levels(exam: DwiExam) -> SignalLevels:
+    """Air is the darkest tenth of the first frame, provided that it is dark and does not decay.
+
+    It is measured in other frames, whose noise is independent of that choice. Zeros are air that the
+    scanner has blanked, and say nothing about noise.
+    """
+    indices = sample_indices(exam.frames[0].grid, SAMPLE_VOXELS)
+    first, second, last = (sampled(exam.frames[frame], indices) for frame in (0, 1, -1))
+    measured = first > 0
+    if not measured.any():
+        return SignalLevels(0.0, 0.0)
+    dark, bright = np.quantile(first[measured], (0.1, 0.99)).tolist()
+    air = measured & (first <= dark)
+    background = float(last[air].mean(dtype=float))
+    earlier = max(float(second[air].mean(dtype=float)), dark)
+    if air.sum() < LEAST_AIR_VOXELS or earlier > 1.5 * background or background > 0.2 * bright:
+        background = 0.0
+    return SignalLevels(background, max(2.5 * background, 0.05 * bright))
