@@ -5,14 +5,14 @@ concentrations: see `quantitative`.
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import exprel, fdtri
+from scipy.special import exprel
 
 from ..errors import InputError
-from ..fitting.profile import CHUNK_VOXELS, Optimum, Profile
+from ..fitting.confidence import UptakeConfidence, shows_no_uptake
+from ..fitting.profile import CHUNK_VOXELS, Profile
 from ..fitting.protocol import ProtocolError, frame_axis
 from ..fitting.status import Status
 from ..fitting.voxels import Columns, Fit, along_frames, fit_voxels, r_squared
@@ -25,10 +25,6 @@ PLASMA_CURVES = {
 """The amplitude (kg/L) and rate (1/min) of each of two exponentials."""
 KEP_MAX_PER_MIN = 10.0
 MIN_POST_CONTRAST_FRAMES = 3
-CONFIDENCE = 0.95
-LEAST_NOISE = 0.01
-"""As a share of the curve's RMS. A few points can fit closely by chance, which is no certainty."""
-CHI_SQUARED_95 = 3.841
 
 
 def plasma_terms(plasma_curve: str) -> tuple[tuple[float, float], ...]:
@@ -91,6 +87,7 @@ class ToftsModel:
             )
         if not 0 < kep_max <= 1000:
             raise InputError(f"kep_max must be above 0 and at most 1000 per minute, not {kep_max}.")
+        self._confidence = UptakeConfidence(self.times_s, n_parameters=2)
         # Curves change in proportion to kep below this rate, and to its logarithm above.
         self._kep_scale = min(60 / self.times_s.max(), 1.0)
         self._profile = Profile(
@@ -109,7 +106,8 @@ class ToftsModel:
 
         def solve(curves: np.ndarray) -> Columns:
             optimum = self._profile.best(curves)
-            lowest = self._profile.lowest_within(curves, optimum, self._residual_limit(optimum))
+            limit = self._confidence.residual_limit(optimum.residual, optimum.energy)
+            lowest = self._profile.lowest_within(curves, optimum, limit)
             return {"kep": np.where(np.isfinite(optimum.energy), self._kep(lowest), np.nan)}
 
         return fit_voxels(solve, percent_enhancement, len(self.times_s), CHUNK_VOXELS)["kep"]
@@ -121,9 +119,9 @@ class ToftsModel:
         kep[ktrans == 0] = 0
         status = np.full(len(curves), Status.FITTED, np.uint8)
         status[optimum.at_low] = Status.AT_BOUND
-        status[optimum.residual_at_high <= self._residual_limit(optimum)] = Status.UNDETERMINED
-        # Noise leaves kep open too, but must not pass for very fast uptake.
-        status[optimum.residual >= optimum.energy / 2] = Status.NO_SIGNAL
+        limit = self._confidence.residual_limit(optimum.residual, optimum.energy)
+        status[optimum.residual_at_high <= limit] = Status.UNDETERMINED
+        status[shows_no_uptake(optimum.residual, optimum.energy)] = Status.NO_SIGNAL
         missing = ~np.isfinite(optimum.energy)
         status[missing], ktrans[missing], kep[missing] = Status.NOT_FINITE, np.nan, np.nan
         explained = r_squared(optimum.residual, optimum.total)
@@ -131,14 +129,3 @@ class ToftsModel:
 
     def _kep(self, x: np.ndarray) -> np.ndarray:
         return self._kep_scale * (np.exp(x) - 1)
-
-    def _residual_limit(self, optimum: Optimum) -> np.ndarray:
-        """The largest residual that the data cannot tell from the best one."""
-        least = CHI_SQUARED_95 * LEAST_NOISE**2 / np.count_nonzero(self.times_s > 0)
-        return optimum.residual + np.maximum(self._f_margin * optimum.residual, least * optimum.energy)
-
-    @cached_property
-    def _f_margin(self) -> float:
-        # Two parameters, and the baseline if pre-contrast frames are among the points.
-        freedom = len(self.times_s) - 2 - int(self.times_s.min() <= 0)
-        return float(fdtri(1, freedom, CONFIDENCE)) / freedom

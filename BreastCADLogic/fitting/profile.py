@@ -10,16 +10,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-CHUNK_VOXELS = 4096
+from .projection import best_row
+from .voxels import even_slices
+
+CHUNK_VOXELS = 16_384
+BLOCK_VOXELS = 2048
+"""So many voxels' projections fit in the processor's cache."""
 NODE_SPACING = 0.15
 """With x on a logarithmic scale, this places the optimum to about 1e-5."""
 FINE_STEPS = 32
 """Per node, in the table of norms, which is interpolated linearly."""
-STENCIL = np.arange(-3, 4)
+REACH = 3
+STENCIL = np.arange(-REACH, REACH + 1)
 _TO_POLYNOMIAL = np.linalg.inv(np.vander(STENCIL, increasing=True))
 _DERIVE = np.diag(np.arange(1.0, len(STENCIL)), 1)
-_TO_SLOPE = (_DERIVE @ _TO_POLYNOMIAL)[:-1]
-_TO_CURVATURE = (_DERIVE @ _DERIVE @ _TO_POLYNOMIAL)[:-2]
+_TO_COEFFICIENTS = np.vstack(
+    [_TO_POLYNOMIAL, (_DERIVE @ _TO_POLYNOMIAL)[:-1], (_DERIVE @ _DERIVE @ _TO_POLYNOMIAL)[:-2]]
+).astype(np.float32)
+"""From the values at the stencil to the coefficients of their polynomial, its slope and its curvature."""
 
 
 class Optimum(NamedTuple):
@@ -43,27 +51,35 @@ class Profile:
         self._shape = shape
         fine_atoms, self._norms = self._unit_shapes(np.linspace(low, high, intervals * FINE_STEPS + 1))
         self._atoms = np.ascontiguousarray(fine_atoms[:, ::FINE_STEPS])
+        # Leading frames at which every shape is 0, as before contrast, add nothing to a projection.
+        self._informative = slice(int(self._atoms.any(axis=1).argmax()), None)
+        self._centres = np.arange(intervals + 1).clip(REACH, intervals - REACH)
         self._norm_steps = np.diff(self._norms, append=self._norms[-1])
 
     def best(self, curves: np.ndarray) -> Optimum:
         """The optimum of each row of `curves`."""
-        curves = np.asarray(curves, float)
         n_frames, n_nodes = self._atoms.shape
-        projections = curves @ self._atoms
-        node = projections.argmax(axis=1)
-        centre = node.clip(STENCIL[-1], n_nodes - 1 - STENCIL[-1])
-        row_starts = np.arange(0, projections.size, n_nodes)
-        around = projections.take(row_starts + centre + STENCIL[:, np.newaxis])
-        offset, projection = _peak(around, (node - centre).astype(float))
+        node = np.empty(len(curves), np.intp)
+        around = np.empty((len(STENCIL), len(curves)))
+        energy, sums, at_highest = np.empty((3, len(curves)))
+        for part in even_slices(len(curves), BLOCK_VOXELS):
+            block = np.asarray(curves[part], float)
+            np.einsum("vf,vf->v", block, block, out=energy[part])
+            np.matmul(block, np.ones(n_frames), out=sums[part])
+            projections = self._atoms[self._informative].T @ block[:, self._informative].T
+            node[part], at_highest[part] = best_row(projections), projections[-1]
+            middle = self._centres.take(node[part]) * len(block) + np.arange(len(block))
+            around[:, part] = projections.take(middle + STENCIL[:, np.newaxis] * len(block))
+        centre = self._centres.take(node)
+        offset, projection = _peak(around, (node - centre).astype(np.float32))
         position = centre + offset
 
         fine = position * FINE_STEPS
         below = fine.astype(np.intp)
         norm = self._norms.take(below, mode="clip")
         norm += (fine - below) * self._norm_steps.take(below, mode="clip")
-        projection = np.maximum(projection, 0)
-        energy = np.einsum("vf,vf->v", curves, curves)
-        total = energy - (curves @ np.ones(n_frames)) ** 2 / n_frames
+        projection = projection.clip(0, np.inf)
+        total = energy - sums**2 / n_frames
         total[total < 1e-14 * energy] = 0
         return Optimum(
             x=self._low + position * self._spacing,
@@ -72,8 +88,8 @@ class Profile:
             at_high=position >= n_nodes - 1,
             energy=energy,
             total=total,
-            residual=np.maximum(energy - projection**2, 0),
-            residual_at_high=energy - np.maximum(projections[:, -1], 0) ** 2,
+            residual=(energy - projection**2).clip(0, np.inf),
+            residual_at_high=energy - at_highest.clip(0, np.inf) ** 2,
         )
 
     def lowest_within(self, curves: np.ndarray, optimum: Optimum, residual_limit: np.ndarray) -> np.ndarray:
@@ -98,18 +114,20 @@ class Profile:
 
 def _peak(around: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Place and height of the maximum, within one node of `start`, of the polynomial through `around`."""
-    slope, curvature = _TO_SLOPE @ around, _TO_CURVATURE @ around
-    low, high = np.maximum(start - 1, STENCIL[0]), np.minimum(start + 1, STENCIL[-1])
+    # Differences from the highest node are small, so float32 loses nothing that matters.
+    highest = around.max(axis=0)
+    around -= highest
+    coefficients = _TO_COEFFICIENTS @ around.astype(np.float32)
+    polynomial, slope, curvature = np.split(coefficients, [len(STENCIL), 2 * len(STENCIL) - 1])
+    low, high = (start - 1).clip(-REACH, REACH), (start + 1).clip(-REACH, REACH)
     offset = start
     for _ in range(2):
         # Where the polynomial bends upward, the step runs uphill to the end of the bracket.
-        offset = offset - _horner(slope, offset) / np.minimum(_horner(curvature, offset), -1e-300)
+        offset = offset - _horner(slope, offset) / _horner(curvature, offset).clip(-np.inf, -1e-37)
         offset = np.minimum(np.maximum(offset, low), high)
-    height = _horner(_TO_POLYNOMIAL @ around, offset)
-    at_start = around.max(axis=0)
-    worse = height < at_start
-    offset[worse] = start[worse]
-    return offset, np.maximum(height, at_start)
+    rise = _horner(polynomial, offset)
+    better = (rise > 0) & (offset != start)
+    return np.where(better, offset, start), highest + rise * better
 
 
 def _horner(coefficients: np.ndarray, x: np.ndarray) -> np.ndarray:

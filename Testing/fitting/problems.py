@@ -51,7 +51,11 @@ class Problem:
     def simulate(self, count, seed=0):
         """True parameters and noisy curves: Gaussian noise on enhancement, Rician noise on signal."""
         random = np.random.default_rng(seed)
-        truth = np.column_stack([random.uniform(*span, count) for span in self.ranges.values()])
+        truth = np.column_stack([random.uniform(*span, 3 * count) for span in self.ranges.values()])
+        if "k" in self.ranges:
+            # Tissue's signal never rises with b, though the kurtosis formula can.
+            truth = truth[truth[:, 1] * truth[:, 2] * self.axis.max() <= 3]
+        truth = truth[:count]
         curves = self.curves(truth)
         if "s0" not in self.ranges:
             return truth, curves + random.normal(0, 100 / self.snr, curves.shape)

@@ -16,7 +16,7 @@ STYLES = {
     "r_squared": MapStyle("Quantitative Tofts R²", "", (0.0, 1.0), "viridis"),
     "t1_ms": MapStyle("Pre-contrast T1", "ms", (0.0, 3000.0), "viridis"),
 }
-_FITTED = "of the Tofts fit to the lesion's mean concentration. Needs T1."
+_FITTED = "of the Tofts fit to the concentration from the lesion's mean signal. Needs T1."
 _DEFINITIONS = {
     "ktrans_per_min": f"Transfer constant {_FITTED}",
     "kep_per_min": f"Ktrans/ve {_FITTED}",
@@ -24,7 +24,7 @@ _DEFINITIONS = {
     "vp": f"Plasma volume fraction, in the extended model only, {_FITTED}",
     "delay_s": f"Lag of the tissue behind the input function {_FITTED}",
     "r_squared": f"1 − SSres/SStot {_FITTED}",
-    "t1_ms": "Median pre-contrast T1 of the voxels in the quantitative fit.",
+    "t1_ms": "Median pre-contrast T1 of the lesion, as used in the quantitative fit.",
 }
 
 FEATURES = [

@@ -9,6 +9,7 @@ from ...fitting.status import Status
 from ...imaging.grid import relative_to
 from ...imaging.image import Image
 from ...imaging.mask import Mask
+from ..dynamics import baseline_floor
 from ..exam import DceExam
 from .features import FEATURES, MAP_PREFIX, PREFIX, STATUS_MAP, STYLES
 from .model import QuantitativeToftsFit, QuantitativeToftsModel
@@ -21,6 +22,7 @@ QUIET_USABLE_SHARE = 0.9
 FIRST_PASS_SPACING_S = 20.0
 """Frames further apart than this miss the bolus, on which vp and the delay rest."""
 PLOTTED_POINTS = 241
+TOO_HIGH = "higher than any concentration could make it. Check T1, the flip angle and TR."
 RATES = ("ktrans_per_min", "kep_per_min")
 
 
@@ -49,14 +51,19 @@ def add_quantitative(
         )
         window = relative_to(mask.window, mask.grid.window_of(frames[0].grid))
         signal = np.column_stack([frame.voxels[window][mask.voxels] for frame in frames]).astype(float)
-        concentration = concentration_mm(signal, t1_ms, exam, settings)
-        usable = np.isfinite(concentration).all(axis=1)
-        _check_usable(measurement, float(usable.mean()))
-        median_t1_ms = float(np.median(t1_ms[usable]))
+        baseline = signal[:, exam.times_s <= 0].mean(axis=1)
+        tissue = np.isfinite(signal).all(axis=1) & np.isfinite(t1_ms)
+        if tissue.any():
+            tissue &= baseline >= baseline_floor(baseline[tissue])
+        concentration = concentration_mm(signal, np.where(tissue, t1_ms, np.nan), exam, settings)
+        _check_usable(measurement, float(np.isfinite(concentration).all(axis=1).mean()))
+        median_t1_ms = float(np.median(t1_ms[tissue]))
         measurement.facts["Pre-contrast T1"] = f"{median_t1_ms:.0f} ms, {t1_source}"
         measurement.facts["Relaxivity"] = f"{settings.relaxivity_per_mm_s:g} /(mM·s)"
 
-        _add_lesion_fit(measurement, model, concentration[usable].mean(axis=0), median_t1_ms, names)
+        # Signal is averaged first: one voxel near saturation or at a clip can have any concentration.
+        curve = concentration_mm(signal[tissue].mean(axis=0), median_t1_ms, exam, settings)
+        _add_lesion_fit(measurement, model, curve, median_t1_ms, names)
         _add_maps(measurement, model.fit(concentration), t1_ms, mask, names)
         spacing_s = np.diff(exam.times_s[exam.times_s > 0])[0]
         if spacing_s > FIRST_PASS_SPACING_S:
@@ -68,8 +75,8 @@ def add_quantitative(
 
 def _check_usable(measurement: Measurement, share: float) -> None:
     problem = (
-        f"{1 - share:.0%} of the lesion has no concentration: T1 is missing there, or the signal is higher "
-        "than any concentration could make it. Check T1, the flip angle and TR."
+        f"{1 - share:.0%} of the lesion has no concentration: T1 or the baseline is missing there, or the "
+        f"signal is {TOO_HIGH}"
     )
     if share < LEAST_USABLE_SHARE:
         raise NotMeasurableError(problem)
@@ -92,8 +99,10 @@ def _add_lesion_fit(
     measurement: Measurement, model: QuantitativeToftsModel, curve: np.ndarray, t1_ms: float, names: list[str]
 ) -> None:
     fit = model.fit(curve)
+    if fit.status == Status.NOT_FINITE:
+        raise NotMeasurableError(f"The lesion's mean signal is {TOO_HIGH}")
     reason = (
-        "The frames do not determine the rate of exchange: any faster rate fits as well."
+        "The frames do not determine the rate of exchange: very different rates fit them as well."
         if fit.status == Status.UNDETERMINED
         else "The lesion shows no uptake of contrast that the Tofts model could describe."
     )

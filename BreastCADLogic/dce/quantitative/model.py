@@ -7,27 +7,28 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import fdtri
 
 from ...errors import InputError
+from ...fitting.confidence import UptakeConfidence, shows_no_uptake
 from ...fitting.newton import TINY, Box, Quadratic, box_status, in_blocks, minimise_in_box, refine
 from ...fitting.projection import curvature_of_two, dot
 from ...fitting.protocol import ProtocolError, frame_axis
 from ...fitting.status import Status
 from ...fitting.voxels import Columns, Fit, fit_voxels, r_squared
-from ..tofts import CONFIDENCE
 from .input_function import InputFunction
 from .response import KEP_BOUNDS_PER_MIN, Curves, Response
 
-CHUNK_VALUES = 200_000
+CHUNK_VALUES = 50_000
 START_KEP_PER_MIN = np.r_[0.003, 0.02, np.geomspace(0.06, 15, 18)]
 START_DELAY_STEP_S = 2.5
 DELAY_REACH_S = 5.0
+WIDEST_KTRANS_FACTOR = 3.0
+"""Ktrans is undetermined if its interval reaches this far above or below the fitted value."""
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class QuantitativeToftsFit(Fit):
-    """The bounded least-squares values. Where `status` is UNDETERMINED, any larger Ktrans fits as well."""
+    """The bounded least-squares values. Where `status` is UNDETERMINED, another Ktrans fits as well."""
 
     model: "QuantitativeToftsModel"
     ktrans_per_min: np.ndarray
@@ -59,7 +60,7 @@ class QuantitativeToftsModel:
         self.extended = extended
         if not 0 <= max_delay_s <= 600:
             raise InputError(f"max_delay_s must lie between 0 and 600, not {max_delay_s}.")
-        self._freedom = self._degrees_of_freedom(2 + extended + (max_delay_s > 0))
+        self._confidence = self._confidence_for(2 + extended + (max_delay_s > 0))
         low, high = np.log(KEP_BOUNDS_PER_MIN).tolist()
         self._box = Box((low, -max_delay_s), (high, max_delay_s), (1.0, DELAY_REACH_S))
         self._fractions = (0.0, 0.0), (1.0, float(extended))
@@ -96,7 +97,7 @@ class QuantitativeToftsModel:
         curves = response.at(shifted_s, np.log(np.nan_to_num(kep).clip(*KEP_BOUNDS_PER_MIN)))
         return (ve * curves.tissue + vp * curves.plasma).T.reshape(*parameters.shape[1:], len(times))
 
-    def _degrees_of_freedom(self, n_parameters: int) -> int:
+    def _confidence_for(self, n_parameters: int) -> UptakeConfidence:
         n_post = len(set(self.times_s[self.times_s > 0]))
         if n_post <= n_parameters:
             remedy = " The standard model with no delay needs 3." if n_parameters > 2 else ""
@@ -104,21 +105,25 @@ class QuantitativeToftsModel:
                 f"A quantitative Tofts fit of {n_parameters} parameters needs at least {n_parameters + 1} "
                 f"post-contrast frames; the exam has {n_post}.{remedy}"
             )
-        return len(self.times_s) - n_parameters - int(self.times_s.min() <= 0)
+        return UptakeConfidence(self.times_s, n_parameters)
 
     def _solve(self, rows: np.ndarray) -> Columns:
         finite = np.isfinite(rows).all(axis=1)
         curves = np.ascontiguousarray(np.where(finite, rows.T, 0), float)
-        starts = self._search(curves)
-        parameters, unconverged = refine(self._linearise, starts[:2], self._box, curves)
+        gains, grid_ktrans, grid_delays_s = self._search(curves)
+        node = gains.argmax(axis=0)
+        start = np.array([np.log(START_KEP_PER_MIN)[node], grid_delays_s[node, np.arange(len(node))]])
+        parameters, unconverged = refine(self._linearise, start, self._box, curves)
         ve, vp, residual = in_blocks(self._finish, parameters, curves)
         kep, energy = np.exp(parameters[0]), dot(curves, curves)
 
         status = box_status(parameters, self._box, unconverged)
         status[(ve >= 1) | (vp >= 1)] = Status.AT_BOUND
-        margin = 1 + fdtri(1, self._freedom, CONFIDENCE) / self._freedom
-        status[(starts[2] <= margin * residual) | (parameters[0] >= self._box.high[0])] = Status.UNDETERMINED
-        status[residual >= energy / 2] = Status.NO_SIGNAL
+        rivals = energy - gains <= self._confidence.residual_limit(residual, energy)
+        distant = np.abs(np.log(grid_ktrans / (ve * kep))) > np.log(WIDEST_KTRANS_FACTOR)
+        is_open = (rivals & distant).any(axis=0) | rivals[-1] | (parameters[0] >= self._box.high[0])
+        status[is_open] = Status.UNDETERMINED
+        status[shows_no_uptake(residual, energy)] = Status.NO_SIGNAL
         status[~finite] = Status.NOT_FINITE
         centred = curves - curves.mean(axis=0)
         fitted = {
@@ -133,12 +138,10 @@ class QuantitativeToftsModel:
             "status": status,
         }
 
-    def _search(self, curves: np.ndarray) -> np.ndarray:
-        """ln kep and delay of the best point of a grid, and the least residual at the grid's fastest kep."""
+    def _search(self, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """For each starting kep and voxel: the most sum of squares explained, and its Ktrans and delay."""
         log_kep = np.log(START_KEP_PER_MIN)
-        voxels = np.arange(curves.shape[1])
-        best = np.zeros((2, len(voxels)))
-        best_gain, fastest_gain = np.full((2, len(voxels)), -np.inf)
+        best_gains, best_ve, best_delays_s = np.zeros((3, len(log_kep), curves.shape[1]))
         for delay_s in self._start_delays_s:
             shapes = self._response.at(self.times_s[:, np.newaxis] - delay_s, log_kep)
             tissue, plasma = shapes.tissue.T, shapes.plasma[:, 0]
@@ -146,11 +149,10 @@ class QuantitativeToftsModel:
             on_tissue, on_plasma = tissue @ curves, plasma @ curves
             ve, vp = minimise_in_box(on_tissue, on_plasma, tt, tp, pp + TINY, *self._fractions)
             gains = ve * (2 * (on_tissue - tp * vp) - tt * ve) + vp * (2 * on_plasma - pp * vp)
-            gain = gains.max(axis=0)
-            better = np.flatnonzero(gain > best_gain)
-            best[0, better], best[1, better] = log_kep[gains[:, better].argmax(axis=0)], delay_s
-            best_gain, fastest_gain = np.maximum(best_gain, gain), np.maximum(fastest_gain, gains[-1])
-        return np.vstack([best, dot(curves, curves) - fastest_gain])
+            better = gains > best_gains
+            best_ve, best_delays_s = np.where(better, ve, best_ve), np.where(better, delay_s, best_delays_s)
+            np.maximum(best_gains, gains, out=best_gains)
+        return best_gains, best_ve * START_KEP_PER_MIN[:, np.newaxis], best_delays_s
 
     def _mix(
         self, parameters: np.ndarray, curves: np.ndarray

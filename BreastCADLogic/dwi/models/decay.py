@@ -15,13 +15,14 @@ from ...errors import InputError
 from ...fitting.projection import dot
 from ...fitting.protocol import ProtocolError, frame_axis
 from ...fitting.status import Status
-from ...fitting.voxels import Columns, Fit, along_frames, fit_voxels, r_squared
+from ...fitting.voxels import Columns, Fit, along_frames, even_slices, fit_voxels, r_squared
 
 B_UNIT = 1000.0
 B_TOLERANCE = 0.02
 """Scanners report a nominal b-value of 1000 as anything from about 990 to 1010."""
 DIFFUSIVITY_BOUNDS = (1e-5, 4e-3)
 CHUNK_VALUES = 400_000
+TRANSPOSED_VOXELS = 2048
 LEAST_SIGNAL = 1e-4
 """Of the peak; stands in for smaller signals where a logarithm gives a starting point."""
 
@@ -47,6 +48,9 @@ class DecayModel(ABC):
             raise InputError(f"A b-value is {self.b_values.min():g}. Give them in s/mm², from 0 upward.")
         self.used = self._select()
         """Which of the b-values the model fits."""
+        frames = np.flatnonzero(self.used)
+        # A slice spares copying the signal twice.
+        self._frames = slice(len(frames)) if self.used[: len(frames)].all() else frames
         self._b = (self.b_values[self.used] / B_UNIT).astype(np.float32)
         self._powers = self._b ** np.arange(5, dtype=np.float32)[:, np.newaxis]
         self._shells = (np.unique(self._b)[:, np.newaxis] == self._b).astype(np.float32)
@@ -66,8 +70,8 @@ class DecayModel(ABC):
 
     def _solve_scaled(self, signal: np.ndarray, **levels: np.ndarray) -> Columns:
         curves = np.empty((len(self._b), len(signal)), np.float32)
-        for row, frame in zip(curves, np.flatnonzero(self.used), strict=True):
-            row[:] = signal[:, frame]
+        for block in even_slices(len(signal), TRANSPOSED_VOXELS):
+            curves[:, block] = signal[block, self._frames].T
         peak = curves.max(axis=0)
         finite = np.isfinite(peak - curves.min(axis=0))
         usable = finite & (peak > 0)
@@ -120,7 +124,7 @@ class DecayModel(ABC):
 def scale_to(shape: np.ndarray, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The best amplitude of `shape`, the residual curves, and the shape's sum of squares."""
     energy = dot(shape, shape)
-    amplitude = np.maximum(dot(shape, curves) / energy, 0)
+    amplitude = (dot(shape, curves) / energy).clip(0, np.inf)
     residuals = shape * amplitude
     return amplitude, np.subtract(curves, residuals, out=residuals), energy
 

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...fitting.newton import Box, Quadratic, box_status, in_blocks, minimise_in_box, refine
-from ...fitting.projection import curvature_of_two, dot
+from ...fitting.projection import best_row, curvature_of_two, dot
 from ...fitting.status import Status
 from ...fitting.voxels import along_frames
 from .adc import adc_signal
@@ -96,7 +96,7 @@ class IvimModel(DecayModel):
 
     def _start(self, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Search all of D*, where the local minima lie, with the model linearised around a rough D."""
-        positive = np.maximum(curves, np.float32(LEAST_SIGNAL))
+        positive = curves.clip(LEAST_SIGNAL, 1)
         d = self._log_line(positive, positive * positive * self._tissue)[1].clip(_BOX.low[0], _BOX.high[0])
         slow = np.exp(self._b[:, np.newaxis] * -d)
         m0, m1, m2 = self._powers[:3] @ (slow * slow)
@@ -108,8 +108,8 @@ class IvimModel(DecayModel):
         on_slow, on_tilt = dot(slow, curves), dot(tilt, curves)
         fast_on_slow, fast_on_tilt = self._fast_atoms @ slow, self._fast_atoms @ tilt
         pull = self._fast_atoms @ (curves - slow * on_slow - tilt * on_tilt)
-        room = np.maximum(self._fast_energy - fast_on_slow**2 - fast_on_tilt**2, np.float32(1e-6))
-        node = (pull / np.sqrt(room)).argmax(axis=0)
+        room = (self._fast_energy - fast_on_slow**2 - fast_on_tilt**2).clip(1e-6, np.inf)
+        node = best_row(pull / np.sqrt(room))
         chosen = node * len(d) + np.arange(len(d))
         fast = np.maximum(pull.take(chosen) / room.take(chosen), 0)
         tilting = (on_tilt - fast * fast_on_tilt.take(chosen)) / tilt_norm
@@ -119,7 +119,7 @@ class IvimModel(DecayModel):
     def _shapes(self, parameters: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         minus_b = -self._b[:, np.newaxis]
         slow, fast = minus_b * parameters[0], minus_b * np.exp(parameters[1])
-        np.maximum(fast, np.float32(-_MAX_EXPONENT), out=fast)
+        fast.clip(-_MAX_EXPONENT, 0, out=fast)
         return np.exp(slow, out=slow), np.exp(fast, out=fast)
 
     def _linearise(self, parameters: np.ndarray, curves: np.ndarray) -> Quadratic:

@@ -1,5 +1,6 @@
 """The diffusion kurtosis model of Jensen et al., Magn Reson Med 53:1432 (2005)."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -26,6 +27,8 @@ NOISE_FLOOR_BACKGROUNDS = 2
 _BOX = Box(
     (DIFFUSIVITY_BOUNDS[0] * B_UNIT, K_BOUNDS[0]), (DIFFUSIVITY_BOUNDS[1] * B_UNIT, K_BOUNDS[1]), (1.0, 1.5)
 )
+_VANISHED_DECAY = 6.0
+"""The b·D at which a curve with K = 0 has fallen far below any noise."""
 _MAX_EXPONENT = 15.0
 """Keeps a curve that has turned far upward within float32."""
 
@@ -101,15 +104,28 @@ class KurtosisModel(DecayModel):
     def _fit_points(self, curves: np.ndarray, kept: np.ndarray | None) -> tuple[list[np.ndarray], np.ndarray]:
         """D, K, S₀ and R², and the status, from the points at which `kept` is 1, or from all."""
         data = (curves,) if kept is None else (curves * kept, kept)
-        parameters, unconverged = refine(self._linearise, in_blocks(self._start, data[0]), _BOX, *data)
-        status = box_status(parameters, _BOX, unconverged)
+        fitted, status = self._descend(in_blocks(self._start, data[0]), data)
+        # A tail that is all noise can be passed by with K = 0 or lifted by a larger K: two separate minima.
+        top_b = self._b.max() if kept is None else (self._b[:, np.newaxis] * kept).max(axis=0)
+        doubtful = np.flatnonzero((fitted[0] * top_b > _VANISHED_DECAY) & (fitted[1] > 0))
+        if len(doubtful):
+            start = np.array([fitted[0][doubtful], np.zeros(len(doubtful))], np.float32)
+            other, other_status = self._descend(start, [array.take(doubtful, axis=1) for array in data])
+            better = other[-1] > fitted[-1][doubtful]
+            for row, values in zip([*fitted, status], [*other, other_status], strict=True):
+                row[doubtful[better]] = values[better]
         if kept is not None:
             status[self._distinct_b_values(kept) < MIN_B_VALUES] = Status.TOO_FEW_POINTS
-        return [*parameters, *in_blocks(self._finish, parameters, *data)], status
+        return fitted, status
+
+    def _descend(self, start: np.ndarray, data: Sequence[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
+        parameters, unconverged = refine(self._linearise, start, _BOX, *data)
+        fitted = [*parameters, *in_blocks(self._finish, parameters, *data)]
+        return fitted, box_status(parameters, _BOX, unconverged)
 
     def _start(self, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A parabola through the log signal. Weighting by signal² brings it close to the least squares."""
-        weights = np.maximum(curves, np.float32(LEAST_SIGNAL))
+        weights = curves.clip(LEAST_SIGNAL, 1)
         logs = np.log(weights)
         np.square(weights, out=weights)
         m0, m1, m2, m3, m4 = self._powers @ weights
@@ -127,7 +143,7 @@ class KurtosisModel(DecayModel):
     def _shape(self, parameters: np.ndarray, kept: np.ndarray | None) -> np.ndarray:
         d, k = parameters
         shape = self._powers[1:3].T @ np.array([-d, d * d * k / 6])
-        np.exp(np.minimum(shape, np.float32(_MAX_EXPONENT), out=shape), out=shape)
+        np.exp(shape.clip(-np.inf, _MAX_EXPONENT, out=shape), out=shape)
         return shape if kept is None else np.multiply(shape, kept, out=shape)
 
     def _linearise(

@@ -6,15 +6,15 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...fitting.newton import Box, Quadratic, box_status, in_blocks, refine
-from ...fitting.projection import best_atom, curvature_of_one, dot, unit_atoms
+from ...fitting.projection import best_row, curvature_of_one, dot
 from ...fitting.voxels import along_frames
 from .decay import B_UNIT, DIFFUSIVITY_BOUNDS, DecayFit, DecayModel, explained, scale_to, within
 
 ALPHA_BOUNDS = (0.1, 1.0)
 _LOG_DDC = np.log(np.multiply(DIFFUSIVITY_BOUNDS, B_UNIT)).tolist()
 _BOX = Box((_LOG_DDC[0], ALPHA_BOUNDS[0]), (_LOG_DDC[1], ALPHA_BOUNDS[1]), reach=(1.0, 0.5))
-_START_DDC = np.r_[0.01, 0.03, 0.07, 0.15, np.geomspace(0.25, 4, 12)]
-_START_ALPHA = np.array([0.2, 0.4, 0.55, 0.7, 0.83, 0.96])
+_START_DDC = np.r_[0.012, 0.04, 0.1, 0.2, np.geomspace(0.32, 3.6, 12)]
+_START_ALPHA = np.array([0.28, 0.55, 0.75, 0.93])
 
 
 def stretched_signal(b_values: ArrayLike, ddc: ArrayLike, alpha: ArrayLike) -> np.ndarray:
@@ -39,7 +39,8 @@ class StretchedModel(DecayModel):
         super().__init__(b_values)
         ddc, alpha = (axis.ravel() for axis in np.meshgrid(_START_DDC, _START_ALPHA))
         self._starts = np.array([np.log(ddc), alpha], np.float32)
-        self._atoms = unit_atoms(stretched_signal(self._b, ddc, alpha))
+        shapes = stretched_signal(self._b, ddc, alpha)
+        self._atoms = (shapes / np.linalg.norm(shapes, axis=1, keepdims=True)).astype(np.float32)
         self._unweighted = np.flatnonzero(self._b == 0)
         log_b = np.log(np.where(self._b > 0, self._b, 1))
         self._log_powers = log_b ** np.arange(3, dtype=np.float32)[:, np.newaxis]
@@ -52,7 +53,7 @@ class StretchedModel(DecayModel):
         return self._all_reaching("The stretched-exponential model", 4, 1000)
 
     def _solve(self, curves: np.ndarray, **levels: np.ndarray) -> dict[str, np.ndarray]:
-        start = in_blocks(lambda block: self._starts.take(best_atom(self._atoms, block), axis=1), curves)
+        start = in_blocks(lambda block: self._starts.take(best_row(self._atoms @ block), axis=1), curves)
         parameters, unconverged = refine(self._linearise, start, _BOX, curves)
         s0, r_squared = in_blocks(self._finish, parameters, curves)
         return {
