@@ -1,6 +1,7 @@
-"""Numbers as people read them, the same in reports, the command and the panel."""
+"""Numbers and lists as people read them, the same in reports, the command and the panel."""
 
 import math
+from collections.abc import Sequence
 
 NOT_MEASURED = "–"
 
@@ -23,3 +24,8 @@ def format_percent(share: float | None) -> str:
     if 0.999 < share < 1:
         return ">99.9%"
     return f"{share:.1%}" if 0 < share < 0.1 or 0.9 < share < 1 else f"{share:.0%}"
+
+
+def listed(items: Sequence[str], most: int = 10) -> str:
+    """The first few items and a count of the rest, for messages."""
+    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

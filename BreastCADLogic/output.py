@@ -28,26 +28,40 @@ def results_folder(
 
     `expected` names files that the job will write, so that a clash is refused before the work.
     """
+    out, inputs = Path(out), [Path(path) for path in inputs]
+    with _explaining_failure(out), _taking_over(out):
+        _check_way_is_clear(out, job, expected, inputs)
+        (out / STATE_FOLDER / "new" / STATE_FOLDER).mkdir(parents=True)
+        yield out / STATE_FOLDER / "new"
+        _swap_in(out, job, inputs)
+
+
+def clear_unfinished(out: Path) -> None:
+    """Tidy up after a killed run, as the next run would. A folder in use by another run is left alone."""
+    if (Path(out) / STATE_FOLDER).is_dir():
+        with suppress(OSError), _taking_over(Path(out)):
+            pass
+
+
+@contextmanager
+def _taking_over(out: Path) -> Iterator[None]:
+    """Hold the folder's lock, with no unfinished run in it before or after."""
     from filelock import FileLock
 
-    out, inputs = Path(out), [Path(path) for path in inputs]
-    state = out / STATE_FOLDER
-    was_there = out.exists()
-    try:
-        with _explaining_failure(out):
-            state.mkdir(parents=True, exist_ok=True)
-            with FileLock(state / "lock", timeout=0):
-                try:
-                    _restore_earlier_results(out)
-                    _check_way_is_clear(out, job, expected, inputs)
-                    (state / "new" / STATE_FOLDER).mkdir(parents=True)
-                    yield state / "new"
-                    _swap_in(out, job, inputs)
-                finally:
-                    _restore_earlier_results(out)
-    finally:
-        if not was_there:
-            _remove_if_unused(out)
+    state, was_there = out / STATE_FOLDER, out.exists()
+    state.mkdir(parents=True, exist_ok=True)
+    with FileLock(state / "lock", timeout=0):
+        try:
+            _restore_earlier_results(out)
+            yield
+        finally:
+            _restore_earlier_results(out)
+            # A refused first run leaves nothing behind.
+            with suppress(OSError):
+                if {path.name for path in state.iterdir()} <= {"lock"}:
+                    shutil.rmtree(state)
+                    if not was_there:
+                        out.rmdir()
 
 
 @contextmanager
@@ -157,12 +171,3 @@ def _restore_earlier_results(out: Path) -> None:
     for leftover in ("new", "earlier"):
         with suppress(FileNotFoundError):
             shutil.rmtree(state / leftover)
-
-
-def _remove_if_unused(out: Path) -> None:
-    """A refused first run leaves no folder behind."""
-    state = out / STATE_FOLDER
-    with suppress(OSError):
-        if {path.name for path in state.iterdir()} <= {"lock"}:
-            shutil.rmtree(state)
-            out.rmdir()

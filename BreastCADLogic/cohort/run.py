@@ -15,12 +15,12 @@ from ..case.result_files import FEATURES_FILE, lesion_to_json
 from ..case.results import LesionResult
 from ..case.scores import apply_models, choose_models
 from ..errors import InputError
+from ..formatting import listed
 from ..modalities import load_modality
 from ..output import STATE_FOLDER, results_folder
 from ..progress import Progress, silent
 from ..tables.csv_writing import write_csv
 from ..tables.feature_rows import RowIdentity, write_feature_rows
-from ..tables.sheet import listed
 from .sheet import CohortCase, read_cases
 from .store import CaseStore, fingerprint
 from .workers import run_locally, run_on_cluster

@@ -14,11 +14,12 @@ import pandas as pd
 from ..case.results import ScoringContext
 from ..errors import InputError
 from ..features.catalogue import catalogue_of
+from ..formatting import listed
 from ..modalities import modality_names
 from .feature_rows import FORMAT_VERSION
 from .labels import read_labels
 from .numbers import is_missing, readings
-from .sheet import Sheet, listed, read_sheet
+from .sheet import Sheet, read_sheet
 
 TEXT_COLUMNS = ("case_id", "patient_id", "lesion", "birads", "split", "reader")
 RESERVED_COLUMNS = (*TEXT_COLUMNS, "lesion_id", "label", "probability")

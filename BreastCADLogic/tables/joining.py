@@ -9,8 +9,8 @@ import pandas as pd
 
 from ..case.results import ScoringContext
 from ..errors import InputError
+from ..formatting import listed
 from .feature_table import FeatureTable
-from .sheet import listed
 
 
 def combine_tables(tables: Sequence[FeatureTable]) -> FeatureTable:

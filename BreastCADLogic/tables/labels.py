@@ -1,8 +1,9 @@
 """Pathology labels."""
 
 from ..errors import InputError
+from ..formatting import listed
 from .numbers import is_missing, readings
-from .sheet import Sheet, listed
+from .sheet import Sheet
 
 KNOWN_LABELS = {"benign": 0, "b": 0, "0": 0, "malignant": 1, "m": 1, "1": 1}
 

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import InputError
+from ..formatting import listed
 from .cells import HEADER_SEARCH_ROWS, column_key, heading_count, read_cells
 from .numbers import decimal_signs, is_missing, readings
 
@@ -138,8 +139,3 @@ def read_sheet(path: Path, known_columns: Collection[str]) -> Sheet:
         if heading:
             columns[heading] = cells
     return Sheet(Path(path), columns, [line for line, _ in body])
-
-
-def listed(items: Sequence[str], most: int = 10) -> str:
-    """The first few items and a count of the rest, for messages."""
-    return ", ".join(items[:most]) + (f" and {len(items) - most:,} more" if len(items) > most else "")

@@ -1,0 +1,48 @@
+"""The entry point. Subcommands import the library only when they run, so that help is instant."""
+
+import signal
+import sys
+from collections.abc import Sequence
+
+import click
+
+from .. import __version__
+from ..errors import InputError
+from .analyze import analyze
+from .cohort import cohort
+from .examples import demo, features
+from .models import retrain, score, train
+
+
+@click.group(
+    commands=[demo, analyze, cohort, train, score, features, retrain],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
+)
+@click.version_option(__version__, prog_name="breastcad")
+def breastcad() -> None:
+    """Computer-aided diagnosis of breast lesions on MRI, ultrasound and mammograms."""
+
+
+def run(arguments: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit code: 2, after one message, for input that cannot be used."""
+    try:
+        return breastcad.main(arguments, prog_name="breastcad", standalone_mode=False) or 0
+    except click.exceptions.NoArgsIsHelpError as no_command:
+        message = no_command.format_message()
+    except click.ClickException as misuse:
+        message = f"Error: {misuse.format_message()}"
+    except InputError as refusal:
+        message = f"Error: {refusal}"
+    except MemoryError:
+        message = "Error: There is not enough memory for this input. Crop it, or close other programs."
+    except click.Abort:
+        click.echo("Stopped.", err=True)
+        return 128 + signal.SIGINT
+    click.echo(message, err=True)
+    return 2
+
+
+def main() -> None:
+    # A polite kill then cleans up as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    sys.exit(run())

@@ -1,0 +1,67 @@
+"""The commands that make and apply models: `train`, `score` and `retrain`."""
+
+from collections.abc import Sequence
+from importlib import import_module
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..learning.settings import TrainingSettings
+from ..modalities import modality_names
+from .options import ANY_PATH, EXISTING_PATH, add_settings, given_settings, out_folder, progress_bar
+from .summaries import print_scores, print_training
+
+_tables = click.argument("tables", nargs=-1, required=True, type=EXISTING_PATH, metavar="FEATURES.csv...")
+
+
+@click.command()
+@_tables
+@out_folder
+def train(tables: Sequence[Path], out: Path, **arguments: Any) -> None:
+    """Train a model and validate it by patient.
+
+    Tables of one modality are stacked; those of different modalities are joined by lesion.
+    """
+    from ..learning import training
+
+    settings = TrainingSettings(**given_settings(TrainingSettings, arguments))
+    with progress_bar() as progress:
+        trained = training.train(tables, out, settings, progress)
+    print_training(trained.validation, out)
+
+
+add_settings(train, TrainingSettings)
+
+
+@click.command()
+@_tables
+@click.option("--model", required=True, metavar="FILE", help="A model file, or the name of a shipped model.")
+@click.option("--out", type=ANY_PATH, required=True, metavar="SCORES.csv", help="The table to write.")
+@click.option(
+    "--positive-label", metavar="TEXT", help="The label of malignant lesions, where it is not clear."
+)
+def score(tables: Sequence[Path], model: str, out: Path, positive_label: str | None) -> None:
+    """Score every row of a feature table."""
+    from ..learning.table_scoring import score_table
+
+    print_scores(score_table(tables, model, out, positive_label=positive_label), out)
+
+
+@click.command()
+@click.argument("data", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@out_folder
+@click.option(
+    "--modality", "chosen", multiple=True, type=click.Choice(modality_names()), help="Only this one."
+)
+def retrain(data: Path, out: Path, chosen: Sequence[str]) -> None:
+    """Rebuild the shipped models from the public sets in DATA."""
+    from ..output import results_folder
+
+    for name in chosen or modality_names():
+        module = f"{__package__.rpartition('.')[0]}.{name}.retrain"
+        if find_spec(module):
+            with results_folder(out, job=f"retrain {name}") as staging, progress_bar(always=True) as progress:
+                import_module(module).retrain(data, staging, progress)
+            click.echo(f"Models for {name}: {out}")

@@ -1,0 +1,109 @@
+"""Command options made from the library's declarations, and what the subcommands share."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ..case.settings import Option, Options, options_of
+from ..modalities import modality_names
+from ..progress import Progress
+
+ANY_PATH = click.Path(path_type=Path, readable=False)
+EXISTING_PATH = click.Path(path_type=Path, exists=True)
+_METAVARS = {"integer": "N", "number": "X", "numbers": "X,...", "text": "TEXT", "path": "FILE"}
+
+out_folder = click.option(
+    "--out", type=ANY_PATH, required=True, metavar="DIR", help="The folder for the results."
+)
+model_choice = click.option("--model", metavar="FILE", help="A model file, or the name of a shipped model.")
+
+
+class ModalityGroup(click.Group):
+    """One subcommand per modality, built when it is asked for."""
+
+    def __init__(self, name: str, build: Callable[[str], click.Command], help: str) -> None:
+        super().__init__(name, help=help, subcommand_metavar="MODALITY [ARGS]...")
+        self._build = build
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(modality_names())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command:
+        return self._build(cmd_name.lower())
+
+
+def add_settings(command: click.Command, settings_type: type[Options]) -> click.Command:
+    """Give `command` one option per setting. Those that the user leaves out arrive as None."""
+    for declared in options_of(settings_type).values():
+        command.params += _click_options(declared)
+    return command
+
+
+def given_settings(settings_type: type[Options], arguments: dict[str, Any]) -> dict[str, Any]:
+    """The settings that the user gave, parsed."""
+    given = {}
+    for name, declared in options_of(settings_type).items():
+        shortcuts = [choice for choice in declared.shortcuts if arguments[_shortcut_name(declared, choice)]]
+        for value in (arguments[name], *shortcuts):
+            if value is not None:
+                given[name] = declared.parse(value)
+    return given
+
+
+@contextmanager
+def progress_bar(*, always: bool = False) -> Iterator[Progress]:
+    """A bar on a terminal. With `always`, a log file gets one too, redrawn less often."""
+    import sys
+
+    from tqdm import tqdm
+
+    on_terminal = sys.stderr.isatty()
+    layout = "{percentage:3.0f}% |{bar:25}| {elapsed}<{remaining} {desc}"
+    with tqdm(
+        total=1.0,
+        bar_format=layout,
+        leave=False,
+        disable=not (on_terminal or always),
+        delay=0.5 if on_terminal else 2,
+        mininterval=0.1 if on_terminal else 5,
+        miniters=0,
+    ) as bar:
+
+        def show(share_done: float, step: str) -> None:
+            bar.set_description_str(step, refresh=False)
+            bar.update(min(share_done, 1.0) - bar.n)
+
+        yield show
+
+
+def _click_options(declared: Option) -> list[click.Option]:
+    flag = "--" + declared.alias.replace("_", "-")
+    default = "" if declared.default in (None, "", False) else f" [default: {_typed(declared.default)}]"
+    if declared.kind == "switch":
+        flags = f"{flag}/--no-{flag[2:]}" if declared.default else flag
+        return [
+            click.Option([declared.name, flags], is_flag=True, default=None, help=declared.help + default)
+        ]
+    metavar = _METAVARS.get(declared.kind) or "|".join(declared.choices)
+    return [
+        click.Option(
+            [declared.name, flag], metavar=metavar, help=f"{declared.title}. {declared.help}{default}"
+        ),
+        *(
+            click.Option(
+                [_shortcut_name(declared, choice), f"--{choice}"], is_flag=True, help=f"{flag} {choice}."
+            )
+            for choice in declared.shortcuts
+        ),
+    ]
+
+
+def _typed(value: object) -> str:
+    return ",".join(f"{number:g}" for number in value) if isinstance(value, tuple) else str(value)
+
+
+def _shortcut_name(declared: Option, choice: str) -> str:
+    return f"{declared.name}_is_{choice.replace('-', '_')}"
