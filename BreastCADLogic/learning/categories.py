@@ -24,7 +24,7 @@ def observed_bands(
     For a test set, `fixed` gives the model's bands, whose support is already decided.
     """
     cohort_prevalence = float(labels.mean())
-    bands = []
+    bands: list[Band] = []
     lower = -1.0
     for category, upper in BAND_LIMITS.items():
         inside = labels[(probabilities > lower) & (probabilities <= upper)]

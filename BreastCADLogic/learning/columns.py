@@ -9,14 +9,15 @@ import pandas as pd
 
 from ..errors import InputError
 from ..features.catalogue import describe
+from ..formatting import listed
 from ..tables.feature_table import RESERVED_COLUMNS
 from .dataset import Dataset
-from .scoring import listed
 from .settings import TrainingSettings
 
 LARGEST_VALUE = 1e30
 _SIZE_NAME = re.compile(
-    r"((lesion|tumou?r|mass|max|maximum|mean)[ ._-]?)*(size|diameter|radius|volume|area)([ _(]+[mc][ml]\d?\)?)?",
+    r"((lesion|tumou?r|mass|max|maximum|mean)[ ._-]?)*(size|diameter|radius|volume|area)"
+    r"([ _(]+[mc][ml]\d?\)?)?",
     re.IGNORECASE,
 )
 

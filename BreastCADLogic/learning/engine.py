@@ -46,7 +46,7 @@ class Rules:
 
 @dataclass(eq=False)
 class Scored:
-    """Scores from models that never saw these patients. Arrays are (repeats, lesions) unless named for rows."""
+    """Scores from fits that never saw these patients. Arrays are (repeats, lesions) or (repeats, rows)."""
 
     arm: Arm
     data: Dataset
@@ -159,7 +159,7 @@ class Engine:
         repeats: int,
         prevalence: float | None,
     ) -> Scored:
-        """Posteriors are averaged at `prevalence`. Without one, lesions are scored as the saved model would."""
+        """Posteriors are averaged at `prevalence`. Without one, lesions are scored as the model file does."""
         scored = Scored.empty(arm, data, repeats)
         x, lesion_x = arm.matrix(data), data.lesion_features[arm.keys].to_numpy()
         for split, fit in zip(splits, fits, strict=True):

@@ -6,9 +6,10 @@ from collections import Counter
 import numpy as np
 
 from ..errors import InputError, NotMeasurableError
+from ..formatting import listed
 from .dataset import Dataset, describe_left_out, require_one_kind, require_patients
 from .model import Model
-from .scoring import check_lesion, listed
+from .scoring import check_lesion
 
 _UNNAMED = re.compile(r".* row \d+")
 """How the table reader names a row without identifiers; such names prove nothing across tables."""

@@ -68,7 +68,7 @@ class Judge:
     def _arm(self, name: str) -> Figures:
         scored = self.arms[name]
         labels = scored.data.lesion_labels
-        figures = {
+        figures: Figures = {
             "name": name,
             "title": scored.arm.title,
             "baseline": scored.arm.baseline,

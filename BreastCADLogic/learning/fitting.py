@@ -76,7 +76,7 @@ def _fit_without(
 
 
 class Fitter:
-    """Runs a study's fits, moving to several processes once the study has proved long. Results are the same."""
+    """Runs a study's fits, in several processes once the study has proved long. Results are the same."""
 
     def __init__(self, workers: int | None = 1) -> None:
         self.workers = workers or cpu_count()

@@ -15,6 +15,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from ..features.catalogue import describe
+from ..formatting import listed
 from .classifiers.blend import Blend
 from .classifiers.network_search import SmallNetwork
 from .classifiers.penalised import TunedLasso
@@ -25,7 +26,6 @@ from .columns import group_of
 from .dataset import Dataset
 from .engine import Arm
 from .plans import Plan
-from .scoring import listed
 
 
 @dataclass(frozen=True)
@@ -216,21 +216,24 @@ def published_keys(protocol: str, keys: list[str]) -> list[str]:
     return [key for key in keys if (feature := describe(key)) and protocol in feature.systems] or keys
 
 
-_STEPWISE = "linear discriminant analysis with stepwise selection by Wilks' lambda (F to enter 3.84, F to remove 2.71)"
+_STEPWISE = (
+    "linear discriminant analysis with stepwise selection by Wilks' lambda "
+    "(F to enter 3.84, F to remove 2.71)"
+)
 
 PROTOCOLS = {
     "default": Protocol(
         "",
-        "a blend of penalised logistic regression, a radial-kernel model and randomised trees on "
+        "a blend of ridge, lasso and radial-kernel logistic regression and extremely randomised trees on "
         "rank-normalised features, with penalties and weights chosen in inner folds",
         Plan(folds=5, repeats=3),
         _default,
     ),
     "newell": Protocol(
         "Newell et al. (2010)",
-        "a network with one hidden layer of logistic units, trained by gradient descent on squared error; its "
-        "inputs (forward selection by category, at most four of shape and texture) and hidden size were "
-        "chosen in four inner folds",
+        "a network with one hidden layer of logistic units, trained by gradient descent on squared error; "
+        "its inputs (forward selection by category, at most four of shape and texture) and hidden size "
+        "were chosen in four inner folds",
         Plan(folds=4, repeats=3),
         _newell,
     ),

@@ -1,13 +1,14 @@
 """Scoring one lesion with a stored model, or saying why not. Needs numpy alone."""
 
 import math
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from typing import Any
 
 import numpy as np
 
 from ..case.results import Driver, Score, ScoringContext
 from ..errors import InputError, NotMeasurableError
+from ..formatting import listed
 from .categories import SCORE_GROUPS, score_groups, suggested_band
 from .model import Model
 from .steps import Floats
@@ -84,7 +85,7 @@ def check_lesion(
         > RANGE_MARGIN * (feature.maximum - feature.minimum)
     ]
     if outside:
-        warnings.append(f"The lesion lies outside the training range: {listed(outside)}.")
+        warnings.append(f"The lesion lies outside the training range: {listed(outside, 4)}.")
     return warnings + _acquisition_warnings(model, context.acquisition)
 
 
@@ -102,11 +103,6 @@ def group_of(model: Model, score: float) -> str | None:
     if model.synthetic or not model.group_limits:
         return None
     return SCORE_GROUPS[int(score_groups(model.group_limits, np.array(score)))]
-
-
-def listed(names: Sequence[str], most: int = 4) -> str:
-    """A few of `names`, for a message."""
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _mismatch(model: Model, modality: str, method: Mapping[str, Any]) -> str:

@@ -27,7 +27,7 @@ class Step:
         raise NotImplementedError
 
     def width(self, inputs: int) -> int:
-        raise NotImplementedError
+        return inputs
 
     def _require(self, holds: object) -> None:
         if not holds:
@@ -109,8 +109,13 @@ class Logistic(Step):
     def __call__(self, x: Floats) -> Floats:
         return logistic(x)
 
-    def width(self, inputs: int) -> int:
-        return inputs
+
+@dataclass(frozen=True, eq=False)
+class Absolute(Step):
+    kind = "absolute"
+
+    def __call__(self, x: Floats) -> Floats:
+        return np.abs(x)
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,7 +195,7 @@ class Branches(Step):
 
 STEP_TYPES: dict[str, type[Step]] = {
     step.kind: step
-    for step in (Select, Standardise, Interpolate, Affine, Logistic, RadialBasis, Forest, Branches)
+    for step in (Select, Standardise, Interpolate, Affine, Logistic, Absolute, RadialBasis, Forest, Branches)
 }
 
 

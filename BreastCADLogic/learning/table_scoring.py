@@ -8,6 +8,7 @@ import pandas as pd
 
 from ..case.results import ScoringContext
 from ..errors import InputError, NotMeasurableError
+from ..formatting import listed
 from ..output import results_file
 from ..tables.csv_writing import write_csv
 from ..tables.feature_rows import LABEL_WORDS
@@ -15,7 +16,7 @@ from ..tables.feature_table import FeatureTable, read_feature_table
 from .dataset import all_rows
 from .model import Model
 from .model_file import load_model, locate_model
-from .scoring import category_of, check_lesion, checked_probability, group_of, listed
+from .scoring import category_of, check_lesion, checked_probability, group_of
 
 
 def score_table(

@@ -198,18 +198,14 @@ def _cross_validate(engine: Engine, study: Study, progress: Progress) -> list[Sc
     marks = np.append(0, np.cumsum(costs)) / sum(costs)
     arms: list[Scored] = []
     for arm, start, end in zip(study.arms, marks, marks[1:], strict=False):
-        part = part_of(progress, start, end)
-        step = f"Validating {arm.title}"
+        part = _named(part_of(progress, start, end), f"Validating {arm.title}")
         data = study.data.of_type(arm.lesion_type)
-        arms.append(
-            engine.cross_validate(
-                arm,
-                data,
-                with_rules=not arms,
-                progress=lambda done, _, part=part, step=step: part(done, step),
-            )
-        )
+        arms.append(engine.cross_validate(arm, data, with_rules=not arms, progress=part))
     return arms
+
+
+def _named(progress: Progress, step: str) -> Progress:
+    return lambda share_done, _: progress(share_done, step)
 
 
 def _figures(

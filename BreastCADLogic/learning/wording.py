@@ -1,8 +1,8 @@
 """What a validation says in words: its cautions, and a methods paragraph for a paper."""
 
+from ..formatting import listed
 from .figures import Figures
 from .protocols import Protocol
-from .scoring import listed
 from .statistics.bootstrap import DRAWS
 
 FEW_LESIONS = 20
@@ -15,7 +15,7 @@ def cautions(validation: Figures, *, nothing_entered: bool) -> list[str]:
     sparse = [key for key, count in validation["missing_values"].items() if 2 * count > cohort["rows"]]
     found = {
         "The model was trained on phantoms. Its figures are not clinical accuracy.": validation["synthetic"],
-        f"With {cancers} malignant and {benign} benign lesions, calibration, thresholds and limits are rough.": (
+        f"With {cancers} malignant and {benign} benign lesions, calibration and limits are rough.": (
             min(cancers, benign) < FEW_LESIONS
         ),
         "The AUC's interval includes 0.5: the model was not shown to beat chance.": validation["auc_ci"][0]
@@ -41,7 +41,7 @@ def methods_paragraph(validation: Figures, protocol: Protocol) -> str:
         f"{cohort['patients']} patients with BreastCAD {validation['versions']['breastcad']}{after}, "
         f"starting from {len(headline['features'])} features.",
         f"The classifier was {protocol.classifier}.",
-        f"Performance was estimated by {validation['scheme']} (random seed {validation['settings']['seed']}).",
+        f"Performance was estimated by {validation['scheme']} (seed {validation['settings']['seed']}).",
         "Imputation by the median, scaling, selection, tuning, calibration and thresholds were all fitted "
         "within the training folds, and no patient was on both sides of a split.",
     ]
@@ -62,8 +62,8 @@ def methods_paragraph(validation: Figures, protocol: Protocol) -> str:
                 f"test, Holm-adjusted P = {comparison['p_holm']:.2g})."
             )
     sentences.append(
-        "The final model was fitted on all of these lesions and calibrated on their held-out scores by Platt's "
-        f"method; its probabilities assume a prevalence of {validation['prevalence']:.3g}."
+        "The final model was fitted on all of these lesions and calibrated on their held-out scores by "
+        f"Platt's method; its probabilities assume a prevalence of {validation['prevalence']:.3g}."
     )
     if test := validation["test"]:
         counts = test["judged_on"]

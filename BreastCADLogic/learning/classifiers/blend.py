@@ -1,31 +1,159 @@
-"""The default classifier."""
+"""The default classifier: four simple models on rank-normalised features, weighted by their held-out loss.
+
+No one family wins on tables of 50 to 2,000 lesions. Ridge regression is best on small and dense ones, the
+lasso on wide and sparse ones, the kernel where features interact, and trees where they act by thresholds.
+"""
+
+from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtri
+from scipy.optimize import minimize
+from scipy.special import log_softmax, ndtri
+from sklearn import config_context
+from sklearn.tree import ExtraTreeClassifier
 
 from ..folds import inner_folds
-from ..steps import Interpolate, Step
+from ..odds import logistic, logit
+from ..statistics.calibration import fit_calibration, log_losses
+from ..steps import Absolute, Branches, Interpolate, RadialBasis, Step, linear
 from .base import StepClassifier
+from .freezing import freeze_trees
 from .penalised import penalty_path
+
+_LEVELS = np.array([0, 0.01, 0.04, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99, 1])
+_RIDGE_PENALTIES = np.geomspace(1000, 0.3, 8)
+_LASSO_PENALTIES = np.array([1.2, 0.8, 0.5, 0.3, 0.12])
+"""Times the root of the row count, which is how the gradient of a useless feature grows."""
+_BEND_SCALE = 1.2
+_KERNEL_PENALTIES = np.geomspace(1, 0.01, 4)
+_KERNEL_CENTRES = 100
+_KERNEL_MOST_FEATURES = 200
+"""In more dimensions a radial kernel adds nothing to ridge regression, and fills the model file."""
+_TREE_ROUNDS = 30
+_EQUAL_WEIGHT_PULL = 0.4
+_LEAST_WEIGHT = 0.02
+
+Folds = tuple[np.ndarray, np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class _Member:
+    chains: list[list[Step]]
+    """Their outputs add up to the member's score."""
+    held_out_scores: np.ndarray
 
 
 class Blend(StepClassifier):
+    """After fitting, `weights_` holds each member's share of the score."""
+
     def __init__(self, folds: int = 5, random_state: int = 0) -> None:
         self.folds = folds
         self.random_state = random_state
 
     def _fit_steps(self, x: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> list[Step]:
-        folds = inner_folds(patients, labels, self.folds, np.random.default_rng(self.random_state))
+        rng = np.random.default_rng(self.random_state)
+        folds = inner_folds(patients, labels, self.folds, rng)
         normalise = normal_scores(x)
-        l2 = np.geomspace(3000, 0.3, 9)
-        line, self.held_out_scores_ = penalty_path(normalise(x), labels, *folds, 0 * l2, l2).best()
-        return [normalise, line]
+        z = normalise(x)
+        members = {
+            "ridge": _ridge(z, labels, folds),
+            "lasso": _bent_lasso(z, labels, folds),
+            "trees": _trees(z, labels, patients, rng),
+        }
+        if z.shape[1] <= _KERNEL_MOST_FEATURES:
+            members["kernel"] = _kernel(z, labels, folds, rng)
+
+        prior = logit(labels.mean())
+        lines = [fit_calibration(member.held_out_scores, labels) for member in members.values()]
+        slopes, intercepts = np.array([(line.slope, line.intercept + prior) for line in lines]).T
+        held_out = np.array([member.held_out_scores for member in members.values()]).T * slopes + intercepts
+        weights = _mixing_weights(held_out, labels)
+        self.weights_ = dict(zip(members, weights.tolist(), strict=True))
+        self.held_out_scores_ = held_out @ weights
+        parts = [
+            (chain, factor)
+            for member, factor in zip(members.values(), weights * slopes, strict=True)
+            for chain in member.chains
+            if factor
+        ]
+        mix = linear(np.array([factor for _, factor in parts]), weights @ intercepts)
+        return [normalise, Branches([chain for chain, _ in parts]), mix]
 
 
 def normal_scores(x: np.ndarray) -> Interpolate:
-    levels = np.array([0.01, 0.04, 0.1, 0.2, 0.35, 0.5, 0.65, 0.8, 0.9, 0.96, 0.99])
-    knots = np.quantile(x, levels, axis=0).T
+    """Maps each column's quantiles to a centred normal's. Skew, outliers and shifts then have little say."""
+    knots = np.maximum.accumulate(np.quantile(x, _LEVELS, axis=0)).T
     tied = knots[:, :, None] == knots[:, None, :]
-    values = tied @ ndtri(levels) / tied.sum(2)
-    z = Interpolate(knots, values)(x)
-    return Interpolate(knots, values - z.mean(0)[:, None])
+    values = tied @ ndtri(_LEVELS.clip(0.005, 0.995)) / tied.sum(2)
+    values -= Interpolate(knots, values)(x).mean(0)[:, None]
+    return Interpolate(knots, values * ~tied.all(2))
+
+
+def _ridge(z: np.ndarray, labels: np.ndarray, folds: Folds) -> _Member:
+    line, scores = penalty_path(z, labels, *folds, l2=_RIDGE_PENALTIES)
+    return _Member([[line]], scores)
+
+
+def _bent_lasso(z: np.ndarray, labels: np.ndarray, folds: Folds) -> _Member:
+    """Sparse logistic regression in which each feature's slope may change at its middle."""
+    bends = _BEND_SCALE * np.abs(z)
+    table = np.hstack([z, bends - bends.mean(0)])
+    line, scores = penalty_path(table, labels, *folds, l1=np.sqrt(len(z)) * _LASSO_PENALTIES, l2=1.0)
+    straight, bent = np.split(line.weights[0], 2)
+    chains: list[list[Step]] = [
+        [linear(straight, line.offsets[0])],
+        [Absolute(), linear(_BEND_SCALE * bent, -bends.mean(0) @ bent)],
+    ]
+    return _Member(chains, scores)
+
+
+def _kernel(z: np.ndarray, labels: np.ndarray, folds: Folds, rng: np.random.Generator) -> _Member:
+    """Kernel logistic regression on a sample of rows as centres (Nyström's approximation)."""
+    centres = z[rng.permutation(len(z))[:_KERNEL_CENTRES]].round(2)
+    kernel = RadialBasis(centres, 1 / max(2 * float(z.var(0).sum()), 1e-6))
+    strengths, directions = np.linalg.eigh(kernel(centres))
+    kept = strengths > 1e-4 * strengths[-1]
+    whiten = directions[:, kept] / np.sqrt(strengths[kept])
+    table = kernel(z) @ whiten
+    line, scores = penalty_path(table - table.mean(0), labels, *folds, l2=_KERNEL_PENALTIES)
+    weights = line.weights[0]
+    return _Member([[kernel, linear(whiten @ weights, line.offsets[0] - table.mean(0) @ weights)]], scores)
+
+
+def _trees(z: np.ndarray, labels: np.ndarray, patients: np.ndarray, rng: np.random.Generator) -> _Member:
+    """Extremely randomised trees. Each leaves out a third of the patients, whom it can then score fairly.
+
+    scikit-learn's forests leave out rows, so another view of the same lesion would vote for itself.
+    """
+    rounds = [inner_folds(patients, labels, 3, rng) for _ in range(_TREE_ROUNDS)]
+    training, held_out = (np.vstack(masks) for masks in zip(*rounds, strict=True))
+    settings = {
+        "max_features": min(z.shape[1], int(2 * np.sqrt(z.shape[1]))),
+        "min_samples_leaf": 3,
+        "max_leaf_nodes": 32,
+        "random_state": np.random.RandomState(rng.integers(2**31)),
+    }
+    single = np.asfortranarray(z, dtype=np.float32)
+    with config_context(assume_finite=True, skip_parameter_validation=True):
+        trees = [
+            ExtraTreeClassifier(**settings).fit(single, labels, rows.astype(float), check_input=False)
+            for rows in training
+        ]
+    forest = freeze_trees(trees)
+    return _Member([[forest]], forest.log_odds((forest.votes(z) * held_out.T).sum(1) / held_out.sum(0)))
+
+
+def _mixing_weights(log_odds: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Shares of least log loss for (rows, members) scores, pulled towards equal where rows are few."""
+
+    def loss(free: np.ndarray) -> tuple[float, np.ndarray]:
+        log_weights = log_softmax(free)
+        weights = np.exp(log_weights)
+        mixed = log_odds @ weights
+        slopes = (logistic(mixed) - labels) @ log_odds
+        gradient = weights * (slopes - weights @ slopes) - _EQUAL_WEIGHT_PULL * (1 - len(weights) * weights)
+        return log_losses(mixed, labels).sum() - _EQUAL_WEIGHT_PULL * log_weights.sum(), gradient
+
+    weights = np.exp(log_softmax(minimize(loss, np.zeros(log_odds.shape[1]), jac=True, method="L-BFGS-B").x))
+    weights[weights < _LEAST_WEIGHT] = 0
+    return weights / weights.sum()

@@ -33,7 +33,7 @@ class Networks:
 
 
 def random_networks(inputs: np.ndarray, units: np.ndarray, rng: np.random.Generator) -> Networks:
-    """Untrained networks. `inputs` is a (networks, features) mask, and `units` holds each one's hidden size."""
+    """Untrained networks. `inputs` is a (networks, features) mask; `units` holds their hidden sizes."""
     live = np.arange(units.max()) < units[:, None]
     hidden = live[:, :, None] * _with_bias(inputs)[:, None, :]
     hidden, output = (

@@ -3,8 +3,6 @@
 A step is two matrix products for all of them, where scikit-learn would make dozens of separate fits.
 """
 
-from dataclasses import dataclass
-
 import numpy as np
 
 from ..folds import inner_folds
@@ -13,25 +11,7 @@ from ..statistics.calibration import log_losses
 from ..steps import Affine, Step, linear
 from .base import StepClassifier, standardiser
 
-_MOST_STEPS = 400
 _SETTLED = 2e-4
-
-
-@dataclass(frozen=True, eq=False)
-class PenaltyPath:
-    """One fit on all rows for each penalty, with the scores that inner folds gave their held-out rows."""
-
-    weights: np.ndarray
-    """(penalties, features)."""
-    offsets: np.ndarray
-    held_out_scores: np.ndarray
-    """(penalties, rows)."""
-    losses: np.ndarray
-
-    def best(self, among: slice = slice(None)) -> tuple[Affine, np.ndarray]:
-        """The fit with the least held-out loss, and its held-out scores."""
-        index = np.arange(len(self.losses))[among][self.losses[among].argmin()]
-        return linear(self.weights[index], self.offsets[index]), self.held_out_scores[index]
 
 
 def penalty_path(
@@ -39,13 +19,17 @@ def penalty_path(
     labels: np.ndarray,
     training: np.ndarray,
     held_out: np.ndarray,
-    l1: np.ndarray,
-    l2: np.ndarray,
-    most_steps: int = _MOST_STEPS,
-) -> PenaltyPath:
-    """Minimise the summed log loss + l1·Σ|w| + l2·Σw²/2 for each pair of `l1` and `l2`, on centred `z`."""
+    *,
+    l1: np.ndarray | float = 0.0,
+    l2: np.ndarray | float = 0.0,
+    most_steps: int = 200,
+) -> tuple[Affine, np.ndarray]:
+    """Minimise the summed log loss + l1·Σ|w| + l2·Σw²/2 on centred `z`, for each pair of penalties.
+
+    Returns the fit on all rows for the pair of least held-out loss, and that pair's held-out scores.
+    """
     rows = np.vstack([training, np.ones(len(z), dtype=bool)])
-    l1, l2 = (np.repeat(penalty, len(rows)) for penalty in (l1, l2))
+    l1, l2 = (np.repeat(penalty, len(rows)) for penalty in np.broadcast_arrays(l1, l2))
     fits = _descend(z, labels, np.tile(rows, (len(l1) // len(rows), 1)), l1, l2, most_steps)
     fits = fits.reshape(-1, len(rows), z.shape[1] + 1)
     weights, offsets = fits[..., :-1], fits[..., -1]
@@ -54,7 +38,8 @@ def penalty_path(
     scores = np.zeros((len(fits), len(z)))
     for fold, scored in enumerate(held_out):
         scores[:, scored] = weights[:, fold] @ z[scored].T + (offsets[:, fold] + shifts[fold])[:, None]
-    return PenaltyPath(weights[:, -1], offsets[:, -1], scores, log_losses(scores, labels).mean(1))
+    best = log_losses(scores, labels).mean(1).argmin()
+    return linear(weights[best, -1], offsets[best, -1]), scores[best]
 
 
 def _descend(
@@ -109,5 +94,5 @@ class TunedLasso(StepClassifier):
     def _fit_steps(self, x: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> list[Step]:
         folds = inner_folds(patients, labels, self.folds, np.random.default_rng(self.random_state))
         standardise, l1 = standardiser(x), 1 / np.array(self.costs)
-        line, self.held_out_scores_ = penalty_path(standardise(x), labels, *folds, l1, 0 * l1).best()
+        line, self.held_out_scores_ = penalty_path(standardise(x), labels, *folds, l1=l1, most_steps=500)
         return [standardise, line]
