@@ -1,18 +1,28 @@
 """Reads a DCE exam from DICOM, one 4D file, or one file per frame."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..errors import InputError
+from ..imaging.dicom import tags
+from ..imaging.dicom.files import FileStore
+from ..imaging.dicom.loading import load_volumes
+from ..imaging.dicom.stack import stack_series
+from ..imaging.dicom.survey import series_title, survey_export
 from ..imaging.file_order import names_volumes, volume_paths
 from ..imaging.frame_labels import numbers_in
 from ..imaging.image import Image
 from ..imaging.series import sampling_of
 from ..imaging.volume_files import read_volumes
 from .exam import DceExam
-from .timing import FrameTimes, given_times
+from .reading_series import choose_dynamic_series
+from .timing import ASK_FOR_TIMES, FrameTimes, clock_times, given_times
 from .timing_attributes import times_from_attributes
+from .timing_dicom import phase_sort_keys, read_clock
 
 if TYPE_CHECKING:
     from .settings import DceSettings
@@ -56,7 +66,42 @@ def _read_volume_files(inputs: Sequence[Path], settings: "DceSettings") -> DceEx
 
 
 def _read_dicom(paths: Sequence[Path], settings: "DceSettings") -> DceExam:
-    raise InputError("DICOM cannot be read yet.")
+    with FileStore() as store:
+        survey = survey_export(paths, store)
+        stack = stack_series(choose_dynamic_series(survey, settings.series), survey, phase_sort_keys)
+        if len(stack.volumes) < 2:
+            raise InputError(
+                f"{series_title([stack.volumes[0][0].series_number]).capitalize()} holds one volume, but a "
+                f"dynamic exam needs at least two. {survey.contents()}"
+            )
+        clock = read_clock(stack.volumes)
+        if clock is None and settings.times_s is None:
+            raise InputError(
+                f"The headers of the {len(stack.volumes)} phases hold no times that tell them apart. {ASK_FOR_TIMES}"
+            )
+        if clock is not None:
+            order = np.argsort(clock.starts_s, kind="stable").tolist()
+            stack = replace(stack, volumes=[stack.volumes[index] for index in order])
+            clock = read_clock(stack.volumes)
+        frames = load_volumes(stack, store)
+
+    voxels = [frame.voxels for frame in frames]
+    if clock is not None and settings.times_s is None:
+        times = clock_times(clock, voxels)
+    else:
+        times = given_times(settings.times_s or (), voxels, AS_GIVEN)
+    first = stack.volumes[0][0]
+    exam = _exam(
+        frames,
+        times,
+        stack.notes,
+        sources=[stack.source(index) for index in times.order],
+        repetition_time_ms=first.number(tags.REPETITION_TIME, 0) or None,
+        flip_angle_deg=first.number(tags.FLIP_ANGLE, 0) or None,
+        field_strength_t=first.field_strength_t,
+    )
+    exam.warnings += stack.warnings
+    return exam
 
 
 def _exam(frames: Sequence[Image], times: FrameTimes, notes: list[str], **fields: Any) -> DceExam:

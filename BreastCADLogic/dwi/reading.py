@@ -1,19 +1,26 @@
 """Reads a diffusion exam from DICOM, 4D files, or one file per volume."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from ..errors import InputError
+from ..imaging.dicom.files import FileStore
+from ..imaging.dicom.loading import load_volumes
+from ..imaging.dicom.stack import stack_series
+from ..imaging.dicom.survey import is_near, survey_export
 from ..imaging.file_order import names_volumes, volume_paths
 from ..imaging.image import Image
 from ..imaging.series import sampling_of
 from ..imaging.volume_files import VolumeFile, read_volumes
 from .b_values import ASK_FOR_B_VALUES, b_values_beside, b_values_from_attributes
+from .b_values_dicom import recorded_b_values, stored_order, volume_sort_keys, without_vendor_traces
 from .b_values_shells import check_decay, geometric_mean, group_shells
 from .exam import DwiExam
+from .reading_series import SAME_ECHO_SHARE, choose_diffusion_series
 
 if TYPE_CHECKING:
     from .settings import DwiSettings
@@ -34,7 +41,7 @@ def _read_volume_files(inputs: Sequence[Path], settings: "DwiSettings") -> DwiEx
     paths, notes = volume_paths(inputs, keep_order=typed is None or list(typed) != sorted(typed))
     volumes = read_volumes(paths)
     if typed is None:
-        b_values = np.concatenate([_recorded_b_values(file) for file in volumes.files])
+        b_values = np.concatenate([_b_values_of(file) for file in volumes.files])
         notes.append("b-values come from the header or the .bval file.")
     else:
         b_values = np.array(typed)
@@ -44,7 +51,7 @@ def _read_volume_files(inputs: Sequence[Path], settings: "DwiSettings") -> DwiEx
     return exam
 
 
-def _recorded_b_values(file: VolumeFile) -> np.ndarray:
+def _b_values_of(file: VolumeFile) -> np.ndarray:
     b_values = b_values_beside(file.path)
     if b_values is None:
         b_values = b_values_from_attributes(file.metadata, file.frame_count)
@@ -61,7 +68,29 @@ def _recorded_b_values(file: VolumeFile) -> np.ndarray:
 
 
 def _read_dicom(paths: Sequence[Path], settings: "DwiSettings") -> DwiExam:
-    raise InputError("DICOM cannot be read yet.")
+    typed = settings.b_values
+    with FileStore() as store:
+        survey = survey_export(paths, store)
+        chosen = choose_diffusion_series(survey, settings.series, None if typed is None else len(typed))
+        stack = stack_series(chosen, survey, volume_sort_keys)
+        stack = replace(stack, volumes=sorted(stack.volumes, key=stored_order))
+        if typed is None:
+            stack = replace(stack, volumes=without_vendor_traces(stack.volumes, stack.notes))
+            b_values, source = recorded_b_values(stack.volumes)
+            stack.notes.append(f"b-values come from {source}.")
+        else:
+            b_values = np.array(typed)
+            stack.notes.append(AS_GIVEN)
+        exam = _exam(load_volumes(stack, store), b_values, stack.notes)
+    exam.sources = [stack.source(members[0]) for members in group_shells(b_values).values()]
+    exam.warnings += stack.warnings
+    echo_times_ms = [slices[0].echo_time_ms for slices in stack.volumes]
+    if not is_near(min(echo_times_ms), max(echo_times_ms), SAME_ECHO_SHARE):
+        exam.warnings.append(
+            f"The echo times run from {min(echo_times_ms):g} to {max(echo_times_ms):g} ms, so T2 decay is "
+            "mistaken for diffusion. Choose series of one echo time."
+        )
+    return exam
 
 
 def _exam(volumes: Sequence[Image], b_values: np.ndarray, notes: list[str]) -> DwiExam:

@@ -59,6 +59,17 @@ def align_mask(mask: Mask, grid: Grid, title: str = "The mask") -> Mask:
     return Mask.from_voxels(covered >= least_covered, grid, window)
 
 
+def pixel_for_pixel(shape: tuple[int, ...], grid: Grid, file_name: str) -> Grid:
+    """The grid of a mask that has no geometry of its own, and so must have the size of the image."""
+    if [size for size in shape if size > 1] != [size for size in grid.shape if size > 1]:
+        size = " x ".join(str(size) for size in reversed(shape[1:] if shape[0] == 1 else shape))
+        raise InputError(
+            f"The mask {file_name} is of size {size} and does not say where it lies; the image is "
+            f"{grid.describe_extent()}. Give a mask of the image's size, or one saved with its geometry."
+        )
+    return grid
+
+
 def _check_inside(mask: Mask, source: Grid, grid: Grid, title: str) -> None:
     def are_outside(points_lps: np.ndarray) -> np.ndarray:
         indices = grid.to_index(points_lps)

@@ -9,7 +9,7 @@ import numpy as np
 
 from .. import limits
 from ..errors import InputError
-from .alignment import align_mask, fill_same_space
+from .alignment import align_mask, fill_same_space, pixel_for_pixel
 from .grid import Grid
 from .labels import read_picture_labels, split_labels
 from .mask import Mask
@@ -80,17 +80,6 @@ def write_segmentation(masks: Mapping[str, Mask], path: Path) -> None:
         }
         keys |= {f"Segment{index}_{field}": value for field, value in fields.items()}
     write_nrrd(path, layers, grid, keys, as_list=len(layers) > 1, interleaved=True)
-
-
-def pixel_for_pixel(shape: tuple[int, ...], grid: Grid, file_name: str) -> Grid:
-    """The grid of a mask that has no geometry of its own, and so must have the size of the image."""
-    if [size for size in shape if size > 1] != [size for size in grid.shape if size > 1]:
-        size = " x ".join(str(size) for size in reversed(shape[1:] if shape[0] == 1 else shape))
-        raise InputError(
-            f"The mask {file_name} is of size {size} and does not say where it lies; the image is "
-            f"{grid.describe_extent()}. Give a mask of the image's size, or one saved with its geometry."
-        )
-    return grid
 
 
 def _volume_masks(volumes: Volumes, grid: Grid, file_name: str) -> Iterator[tuple[str, Mask]]:

@@ -99,7 +99,7 @@ def _read_file(path: Path, voxels_so_far: int) -> tuple[list[Image], dict[str, s
     reader.SetFileName(os.fspath(path))
     reader.SetImageIO(_READERS[volume_suffix(path)])
     try:
-        with _utf8_file_names():
+        with utf8_file_names():
             reader.ReadImageInformation()
             voxel_count = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
             limits.EXAM_VOXELS.check(voxels_so_far + voxel_count, path.name)
@@ -153,7 +153,7 @@ def _on_grid_of(first: Image, image: Image, first_path: Path, path: Path) -> Ima
 
 
 @contextmanager
-def _utf8_file_names() -> Iterator[None]:
+def utf8_file_names() -> Iterator[None]:
     """ITK hands UTF-8 names to `fopen`, which on Windows reads them in the locale's code page."""
     previous = locale.setlocale(locale.LC_CTYPE)
     if os.name == "nt":

@@ -1,0 +1,139 @@
+"""Reads the segments of a DICOM SEG: binary, fractional or label map."""
+
+import warnings
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pydicom
+
+from ... import limits
+from ...errors import InputError
+from ..alignment import pixel_for_pixel
+from ..grid import Grid
+from ..mask import Mask
+from . import tags
+from .files import FileStore
+from .header import looks_like_dicom, parse_header
+from .pixels import DECODING_ERRORS, decode_pixels, read_dataset
+from .source import StoredFile
+from .survey import FIRST_READ_BYTES, levels_of
+
+LATTICE_TOLERANCE = 0.1
+
+
+def read_dicom_segments(path: Path, grid: Grid) -> list[tuple[str, Mask]]:
+    """Each segment that is not empty, by label, on a grid of its own. `path` may be a folder or zip."""
+    with FileStore() as store:
+        found = [(file, size) for file, size in store.find([path]) if _is_segmentation(store, file)]
+        if len(found) != 1:
+            raise InputError(
+                f"{path.name} holds {len(found) or 'no'} DICOM segmentations. "
+                "Give one NRRD, NIfTI, MetaImage, DICOM SEG or PNG mask."
+            )
+        ((file, size),) = found
+        limits.EXAM_VOXELS.check(size, file.name)
+        content = store.read(file)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            return list(_segments(content, grid, file.name))
+        except InputError:
+            raise
+        except DECODING_ERRORS as error:
+            raise InputError(
+                f"{file.name} is an incomplete or damaged segmentation. Export it again."
+            ) from error
+
+
+def _is_segmentation(store: FileStore, file: StoredFile) -> bool:
+    with store.open(file) as stream:
+        start = stream.read(FIRST_READ_BYTES)
+    if not looks_like_dicom(start):
+        return False
+    values = parse_header(start).values
+    sop_class = (values.get(tags.SOP_CLASS) or values.get(tags.MEDIA_CLASS, b"")).rstrip(b"\0 ")
+    return sop_class in (b"1.2.840.10008.5.1.4.1.1.66.4", b"1.2.840.10008.5.1.4.1.1.66.7")
+
+
+def _segments(content: bytes, image_grid: Grid, name: str) -> Iterator[tuple[str, Mask]]:
+    dataset = read_dataset(content, stop_before_pixels=True)
+    frames = list(dataset.PerFrameFunctionalGroupsSequence)
+    shape = (len(frames), dataset.Rows, dataset.Columns)
+    limits.EXAM_VOXELS.check(np.prod(shape, dtype=float), name)
+    limits.LESIONS.check(len(dataset.SegmentSequence) - 1, name)
+    pixels = decode_pixels(content, name).reshape(shape)
+    if dataset.SegmentationType == "FRACTIONAL":
+        pixels = pixels >= dataset.MaximumFractionalValue / 2
+
+    if _group(dataset, frames[0], "PlanePositionSequence") is None:
+        planes = np.zeros(len(frames), int)
+        grid = pixel_for_pixel((1, *shape[1:]), image_grid, name)
+    else:
+        planes, grid = _place_frames(dataset, frames, image_grid, name)
+    is_label_map = dataset.SegmentationType == "LABELMAP"
+    owners = [
+        None
+        if is_label_map
+        else _group(dataset, frame, "SegmentIdentificationSequence").ReferencedSegmentNumber
+        for frame in frames
+    ]
+    for segment in dataset.SegmentSequence:
+        number = segment.SegmentNumber
+        inside = np.zeros(grid.shape, bool)
+        for plane, owner, values in zip(planes, owners, pixels, strict=True):
+            if number and (is_label_map or owner == number):
+                inside[plane] |= values == number if is_label_map else values != 0
+        if inside.any():
+            label = str(segment.get("SegmentLabel") or "").strip() or f"Lesion {number}"
+            yield label, Mask.from_voxels(inside, grid)
+
+
+def _group(dataset: pydicom.Dataset, frame: pydicom.Dataset, keyword: str) -> Any:
+    """A functional group of the frame, or the shared one."""
+    for groups in (frame, *dataset.get("SharedFunctionalGroupsSequence", ())):
+        if groups.get(keyword):
+            return groups[keyword][0]
+    return None
+
+
+def _place_frames(
+    dataset: pydicom.Dataset, frames: list[pydicom.Dataset], image_grid: Grid, name: str
+) -> tuple[np.ndarray, Grid]:
+    """The plane of each frame, and their grid. Empty planes are usually left out of the file."""
+    measures = _group(dataset, frames[0], "PixelMeasuresSequence")
+    orientation = _group(dataset, frames[0], "PlaneOrientationSequence").ImageOrientationPatient
+    along_row, down_column = np.array(orientation, float).reshape(2, 3)
+    normal = np.cross(along_row, down_column)
+    positions = np.array(
+        [_group(dataset, frame, "PlanePositionSequence").ImagePositionPatient for frame in frames], float
+    )
+    origin = positions[(positions @ normal).argmin()]
+    depths_mm = (positions - origin) @ normal
+    pixel_mm = np.array(measures.PixelSpacing, float)
+    if np.abs(positions - origin - np.outer(depths_mm, normal)).max() > pixel_mm.min() / 2:
+        raise InputError(f"The frames of {name} do not form an upright stack. Save the mask as NRRD.")
+
+    # Slices are often thinner or thicker than their spacing, so the image's own spacing is the better guess.
+    across = int(np.abs(normal @ image_grid.axes_lps).argmax())
+    shares_pixels = np.allclose(
+        np.sort(np.delete(image_grid.spacing_mm, across)), np.sort(pixel_mm), rtol=0.01
+    )
+    _, first_of_level = np.unique(levels_of(depths_mm), return_index=True)
+    candidates_mm = [
+        abs(float(measures.get("SpacingBetweenSlices") or 0)),
+        image_grid.spacing_mm[across] * shares_pixels,
+        float(measures.get("SliceThickness") or 0),
+        min(np.diff(depths_mm[first_of_level]), default=image_grid.spacing_mm[across]),
+    ]
+    for step_mm in filter(None, candidates_mm):
+        planes = np.rint(depths_mm / step_mm).astype(int)
+        if np.abs(depths_mm / step_mm - planes).max() < LATTICE_TOLERANCE:
+            shape = (int(planes.max()) + 1, dataset.Rows, dataset.Columns)
+            limits.EXAM_VOXELS.check(np.prod(shape, dtype=float), name)
+            index_to_lps = np.eye(4)
+            index_to_lps[:3] = np.column_stack(
+                [normal * step_mm, down_column * pixel_mm[0], along_row * pixel_mm[1], origin]
+            )
+            return planes, Grid(shape, index_to_lps)
+    raise InputError(f"The frames of {name} are unevenly spaced. Save the mask as NRRD.")

@@ -1,0 +1,109 @@
+"""The DICOM attributes that the MR reader looks at. All others are skipped unread."""
+
+from typing import NamedTuple
+
+MEDIA_CLASS = 0x00020002
+TRANSFER_SYNTAX = 0x00020010
+IMAGE_TYPE = 0x00080008
+SOP_CLASS = 0x00080016
+SOP_INSTANCE = 0x00080018
+ACQUISITION_DATE_TIME = 0x0008002A
+SERIES_TIME = 0x00080031
+ACQUISITION_TIME = 0x00080032
+CONTENT_TIME = 0x00080033
+MODALITY = 0x00080060
+MANUFACTURER = 0x00080070
+SERIES_DESCRIPTION = 0x0008103E
+FRAME_TYPE = 0x00089007
+COMPLEX_COMPONENT = 0x00089208
+PATIENT_ID = 0x00100020
+SCANNING_SEQUENCE = 0x00180020
+SCAN_OPTIONS = 0x00180022
+SEQUENCE_NAME = 0x00180024
+SLICE_THICKNESS = 0x00180050
+REPETITION_TIME = 0x00180080
+ECHO_TIME = 0x00180081
+FIELD_STRENGTH = 0x00180087
+SPACING_BETWEEN_SLICES = 0x00180088
+BOLUS_START_TIME = 0x00181042
+TRIGGER_TIME = 0x00181060
+FLIP_ANGLE = 0x00181314
+ACQUISITION_DURATION = 0x00189073
+FRAME_DATE_TIME = 0x00189074
+DIRECTIONALITY = 0x00189075
+EFFECTIVE_ECHO_TIME = 0x00189082
+B_VALUE = 0x00189087
+FRAME_DURATION = 0x00189220
+STUDY_INSTANCE = 0x0020000D
+SERIES_INSTANCE = 0x0020000E
+SERIES_NUMBER = 0x00200011
+ACQUISITION_NUMBER = 0x00200012
+INSTANCE_NUMBER = 0x00200013
+POSITION = 0x00200032
+ORIENTATION = 0x00200037
+TEMPORAL_POSITION = 0x00200100
+TEMPORAL_INDEX = 0x00209128
+SAMPLES_PER_PIXEL = 0x00280002
+FRAME_COUNT = 0x00280008
+ROWS = 0x00280010
+COLUMNS = 0x00280011
+PIXEL_SPACING = 0x00280030
+BITS_ALLOCATED = 0x00280100
+BITS_STORED = 0x00280101
+PIXEL_REPRESENTATION = 0x00280103
+RESCALE_INTERCEPT = 0x00281052
+RESCALE_SLOPE = 0x00281053
+LOSSY = 0x00282110
+
+_STANDARD = [tag for name, tag in dict(globals()).items() if name.isupper()]
+
+PER_FRAME_GROUPS = 0x52009230
+PIXEL_DATA = 0x7FE00010
+PHILIPS_FRAME_SEQUENCES = frozenset(0x2005000F | block << 8 for block in range(0x10, 0x20))
+FLATTENED_SEQUENCES = frozenset(
+    {
+        0x52009229,  # shared functional groups
+        0x00189112,  # MR timing
+        0x00189114,  # MR echo
+        0x00189117,  # MR diffusion
+        0x00189226,  # MR frame type
+        0x00189340,  # contrast administration profile
+        0x00180012,  # contrast agent
+        0x00209111,  # frame content
+        0x00209113,  # plane position
+        0x00209116,  # plane orientation
+        0x00289110,  # pixel measures
+        0x00289145,  # pixel value transformation
+    }
+)
+"""Sequences whose attributes are read as if they stood beside the others."""
+
+
+class Private(NamedTuple):
+    """A vendor's attribute. Archives may move its block, so it is found through its creator."""
+
+    group: int
+    creator: bytes
+    element: int
+
+
+PRIVATE_BLOCKS = range(0x10, 0x20)
+GE_DURATION = Private(0x0019, b"GEMS_ACQU_01", 0x5A)
+GE_COMPONENT = Private(0x0043, b"GEMS_PARM_01", 0x2F)
+GE_B_VALUE = Private(0x0043, b"GEMS_PARM_01", 0x39)
+SIEMENS_MOSAIC_COUNT = Private(0x0019, b"SIEMENS MR HEADER", 0x0A)
+SIEMENS_DURATION = Private(0x0019, b"SIEMENS MR HEADER", 0x0B)
+SIEMENS_B_VALUE = Private(0x0019, b"SIEMENS MR HEADER", 0x0C)
+SIEMENS_DIRECTIONALITY = Private(0x0019, b"SIEMENS MR HEADER", 0x0D)
+SIEMENS_CSA = Private(0x0029, b"SIEMENS CSA HEADER", 0x10)
+PHILIPS_B_VALUE = Private(0x2001, b"PHILIPS IMAGING DD 001", 0x03)
+PHILIPS_DIRECTION = Private(0x2001, b"PHILIPS IMAGING DD 001", 0x04)
+PHILIPS_SCALE_SLOPE = Private(0x2005, b"PHILIPS MR IMAGING DD 001", 0x0E)
+
+WANTED = frozenset(_STANDARD) | {
+    tag
+    for private in dict(globals()).values()
+    if isinstance(private, Private)
+    for block in PRIVATE_BLOCKS
+    for tag in (private.group << 16 | block, private.group << 16 | block << 8 | private.element)
+}
