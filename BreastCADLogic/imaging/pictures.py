@@ -14,11 +14,11 @@ from ..limits import PICTURE_PIXELS
 from .grid import Grid
 from .image import Image
 from .pictures_pixels import Picture, PixelSize, Region, frame_index, from_black, picture_grid, split_colour
+from .volume_files import read_volumes, volume_suffix
 
 __all__ = ["Picture", "PixelSize", "Region", "read_picture"]
 
 RASTER_FORMATS = ("PNG", "JPEG", "TIFF", "BMP")
-VOLUME_SUFFIXES = (".nrrd", ".nhdr", ".nii", ".nii.gz", ".mha", ".mhd")
 PLAIN_MODES = ("L", "LA", "RGB", "RGBA", "I", "F", "I;16", "I;16B", "I;16L")
 TIFF_WHITE_IS_ZERO = 0
 
@@ -41,7 +41,7 @@ def read_picture(
             is_dicom = file.read(132)[128:] == b"DICM"
     except OSError as error:
         raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
-    if path.name.lower().endswith(VOLUME_SUFFIXES):
+    if volume_suffix(path):
         picture = _read_volume_slice(path, frame)
     elif not is_dicom and (raster := _read_raster(path, frame)):
         picture = raster
@@ -124,8 +124,6 @@ def _raster_pixels(raster: PIL.Image.Image, path: Path) -> np.ndarray:
 
 
 def _read_volume_slice(path: Path, frame: int | None) -> Picture:
-    from .volume_files import read_volumes
-
     volumes = read_volumes([path])
     grid = volumes.frames[0].grid
     order = [grid.slice_axis if 1 in grid.shape else 0]

@@ -11,6 +11,7 @@ from pydicom.pixels import apply_color_lut, pixel_array
 
 from ..errors import InputError
 from ..limits import PICTURE_PIXELS
+from .dicom.source import DicomSource
 from .image import Image
 from .pictures_pixels import (
     Picture,
@@ -74,6 +75,7 @@ def _read(path: Path, frame: int | None) -> Picture:
         frame_count=frame_count,
         modality=str(header.get("Modality") or ""),
         for_processing=_is_for_processing(header),
+        source=DicomSource.of_picture(path, index),
         notes=notes,
         warnings=cautions,
     )

@@ -60,7 +60,7 @@ SHAPE_FEATURES: list[Feature] = [
         f"shape.{name}",
         *entry,
         "size" if name == "area_mm2" else "shape",
-        headline=name in ("area_mm2", "circularity"),
+        headline=name == "circularity",
     )
     for name, entry in _SHAPE.items()
 ]
@@ -123,9 +123,7 @@ def margin_features(patch: Patch, scales: ScaleSpace, core: Core) -> dict[str, f
     values = {}
     for sigma_mm in MARGIN_SIGMAS_MM:
         scale = scales[sigma_mm]
-        gradient = patch.sample(scale.gradient.real, points_mm) + 1j * patch.sample(
-            scale.gradient.imag, points_mm
-        )
+        gradient = patch.sample(scale.gradient, points_mm)
         slope = np.abs(gradient)
         step = scale.smooth[inner_band].mean() - scale.smooth[outer_band].mean()
         measures = {

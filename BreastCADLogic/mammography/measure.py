@@ -3,18 +3,22 @@
 import numpy as np
 
 from ..case.exam import Exam, Lesion
-from ..case.measurement import LesionMeasurement
+from ..case.measurement import LesionMeasurement, Plot, Series
 from ..errors import NotMeasurableError
-from . import core, spiculation
+from . import convergence, core, density, outline, spiculation, strands
 from .ellipses import ellipse_of
 from .keys import PREFIX
-from .maps import core_map, lines_map
-from .patch import cut_patch
+from .maps import MapMaker
+from .patch import Patch, cut_patch
 from .scales import ScaleSpace
 from .settings import MammographySettings
 
 CORE_FEATURES = [*core.SHAPE_FEATURES, *core.MARGIN_FEATURES]
-FEATURES = [*spiculation.FEATURES, *CORE_FEATURES]
+ZONE_FEATURES = [*convergence.FEATURES, *strands.FEATURES, *density.FEATURES]
+FEATURES = [*outline.FEATURES, *spiculation.FEATURES, *CORE_FEATURES, *ZONE_FEATURES]
+
+LEAST_SHARE_SEEN = 0.75
+TOO_LITTLE_AROUND = "The image shows too little tissue around the lesion. Use one that is cropped less."
 
 
 def measure_lesion(exam: Exam, lesion: Lesion, settings: MammographySettings) -> LesionMeasurement:
@@ -26,21 +30,64 @@ def measure_lesion(exam: Exam, lesion: Lesion, settings: MammographySettings) ->
         measurement.omit([*(feature.key for feature in FEATURES), "maps.radiating_lines"], str(reason))
         measurement.unscorable = str(reason)
         return measurement
-    scales = ScaleSpace(patch)
+    scales, maps = ScaleSpace(patch), MapMaker(patch, image, ellipse, lesion.view)
+    _add_published(measurement, patch, scales)
+    _add_around_outline(measurement, patch, scales, maps)
+    return measurement
 
+
+def _add_published(measurement: LesionMeasurement, patch: Patch, scales: ScaleSpace) -> None:
+    """The fifty features after Buchbinder. Without a core, lines are judged from the ellipse's centre."""
     centre_mm = np.zeros(2)
     with measurement.attempt([feature.key for feature in CORE_FEATURES]):
         mass = core.find_core(patch, scales)
         centre_mm = mass.centre_mm
-        measurement.maps.append(core_map(mass.contour.inside, patch, image, ellipse, lesion.view))
         measurement.add(core.shape_features(mass), prefix=PREFIX)
         measurement.add(core.margin_features(patch, scales, mass), prefix=PREFIX)
-
     measurement.add(
         spiculation.spiculation_features(patch, scales, centre_mm),
         prefix=PREFIX,
         undefined="The zone holds no bright line at this scale.",
     )
-    lines = spiculation.radiating_lines(patch, scales, centre_mm)
-    measurement.maps.insert(0, lines_map(lines, patch, image, ellipse, lesion.view))
-    return measurement
+
+
+def _add_around_outline(
+    measurement: LesionMeasurement, patch: Patch, scales: ScaleSpace, maps: MapMaker
+) -> None:
+    found = outline.find_outline(patch, scales)
+    zones = outline.Zones(patch, found)
+    values = outline.outline_features(found)
+    measurement.maps.append(maps.outline(zones.inside))
+    if "near" in zones.pixels:
+        found_strands = strands.find_strands(patch, scales, zones)
+        contrast = density.lesion_contrast(patch, zones)
+        profiles = density.radial_profiles(patch, scales, found, contrast)
+        values |= convergence.convergence_features(scales, zones) | strands.strand_features(
+            found_strands, zones
+        )
+        measurement.maps.insert(
+            0, maps.radiating_lines(strands.radiating_lines(found_strands, scales, zones))
+        )
+        values |= density.density_features(patch, scales, zones, contrast)
+        values |= density.profile_features(profiles) | density.streak_features(patch, scales, found)
+        if len(profiles):
+            measurement.plots.append(_profile_plot(profiles))
+        if contrast < core.LEAST_CONTRAST:
+            measurement.warnings.append(
+                "There is no distinct mass in the ellipse, so size, shape and margin say little. "
+                "The shipped models were trained on masses."
+            )
+        if (share_seen := len(profiles) / outline.RAYS) < LEAST_SHARE_SEEN:
+            measurement.warnings.append(
+                f"{1 - share_seen:.0%} of the margin lies at the skin or the image's edge and was left out."
+            )
+    else:
+        measurement.omit(["maps.radiating_lines"], TOO_LITTLE_AROUND)
+    measurement.add(values, prefix=PREFIX)
+    unmeasured = [feature.key for feature in ZONE_FEATURES if feature.key not in measurement.features]
+    measurement.omit(unmeasured, TOO_LITTLE_AROUND)
+
+
+def _profile_plot(profiles: np.ndarray) -> Plot:
+    mean = Series("Mean of all sectors", density.PROFILE_MM.round(1).tolist(), profiles.mean(axis=0).tolist())
+    return Plot("Density across the margin", "Distance outside the outline (mm)", "Relative density", [mean])

@@ -7,6 +7,9 @@ from .phantom import write_phantom
 from .reading import read_mammograms
 from .settings import MammographySettings
 
+DEFAULT_MODEL = "mammography"
+PAPER_MODEL = "mammography-buchbinder"
+
 MODALITY = Modality(
     name="mammography",
     title="Mammography",
@@ -16,5 +19,6 @@ MODALITY = Modality(
     read=read_mammograms,
     segment=ellipse_mask,
     measure=measure_lesion,
+    shipped_models=(DEFAULT_MODEL, PAPER_MODEL),
     write_phantom=write_phantom,
 )

@@ -21,6 +21,12 @@ MARGIN_RADII = 0.75
 SMALLEST_RADIUS_MM = 1.0
 FILM_EDGE_MM = 1.0
 LEAST_TISSUE_SHARE = 0.1
+AIR_SMOOTHING_MM = 0.6
+AIR_DARKEST_SHARE = 0.08
+AIR_SLOPE_SHARE = 0.4
+AIR_ONE_SIDEDNESS = 0.3
+LEAST_AIR_MM2 = 15.0
+SKIN_MM = 1.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,10 +57,21 @@ class Patch:
         """The tissue between two elliptical radii."""
         return self.tissue & (self.rho >= low) & (self.rho < high)
 
+    def offsets_from(self, centre_mm: np.ndarray) -> np.ndarray:
+        """Each pixel's offset from the point (y, x), as x + iy."""
+        return (self.x_mm - float(centre_mm[1])) + 1j * (self.y_mm - float(centre_mm[0]))
+
+    def outward_from(self, centre_mm: np.ndarray) -> np.ndarray:
+        """Those offsets as unit directions; 0 at the point itself."""
+        offsets = self.offsets_from(centre_mm)
+        return offsets / np.maximum(np.abs(offsets), 1e-6)
+
     def sample(self, field: np.ndarray, points_mm: np.ndarray) -> np.ndarray:
         """`field` between its pixels, at (y, x) points of shape (..., 2)."""
         indices = np.moveaxis((points_mm - self.origin_mm) / self.step_mm, -1, 0)
-        return ndimage.map_coordinates(field, indices, order=1, mode="nearest", output=np.float32)
+        return ndimage.map_coordinates(
+            field, indices, order=1, mode="nearest", output=np.result_type(field, np.float32)
+        )
 
 
 def cut_patch(image: Image, ellipse: Ellipse, detail: Detail) -> Patch:
@@ -65,7 +82,7 @@ def cut_patch(image: Image, ellipse: Ellipse, detail: Detail) -> Patch:
     radii_mm = pixel_mm * (ellipse.radius_y, ellipse.radius_x)
     if radii_mm.min() < SMALLEST_RADIUS_MM:
         raise NotMeasurableError(
-            f"The lesion is {2 * radii_mm.min():.1f} mm across; measuring needs {2 * SMALLEST_RADIUS_MM:g} mm."
+            f"The lesion is {2 * radii_mm.min():.1f} mm across; the least is {2 * SMALLEST_RADIUS_MM:g} mm."
         )
     reach_mm = radii_mm + max(LEAST_MARGIN_MM, MARGIN_RADII * radii_mm.max())
     to_edges_mm = np.array([centre + 0.5, np.array(image.grid.shape[1:]) - 0.5 - centre]) * pixel_mm
@@ -109,7 +126,28 @@ def levelled(raw: Patch) -> Patch:
 
 
 def _air(raw: Patch) -> np.ndarray:
-    return np.zeros_like(raw.tissue)
+    """A dark, level expanse that reaches out of the patch, and the skin line along it."""
+    none = np.zeros_like(raw.tissue)
+    around = raw.zone(*OUTER_ZONE)
+    if not around.any():
+        return none
+    smooth = ndimage.uniform_filter(raw.grey, 2 * round(AIR_SMOOTHING_MM / raw.step_mm) + 1)
+    darkest, tissue_level = smooth[raw.tissue].min(), np.percentile(smooth[around], 75)
+    pieces, count = ndimage.label(smooth < darkest + AIR_DARKEST_SHARE * (tissue_level - darkest))
+    is_expanse = np.zeros(count + 1, bool)
+    is_expanse[np.concatenate([pieces[0], pieces[-1], pieces[:, 0], pieces[:, -1]])] = True
+    is_expanse &= np.bincount(pieces.ravel()) * raw.step_mm**2 > LEAST_AIR_MM2
+    is_expanse[0] = False
+    if not is_expanse.any():
+        return none
+    dark = is_expanse[pieces]
+    # Air lies to one side. What surrounds the lesion is its background, however level.
+    if abs(raw.outward_from(np.zeros(2))[dark].mean()) < AIR_ONE_SIDEDNESS:
+        return none
+    slope = np.hypot(*np.gradient(smooth))
+    if np.median(slope[dark]) >= AIR_SLOPE_SHARE * np.median(slope[around]):
+        return none
+    return ndimage.distance_transform_edt(~dark) * raw.step_mm <= SKIN_MM
 
 
 def _resample(pixels: np.ndarray, corners: np.ndarray, shape: tuple[int, int]) -> np.ndarray:

@@ -9,6 +9,7 @@ from ..case.marks import Ellipse
 from ..case.request import CaseRequest
 from ..imaging.image import Image
 from ..imaging.pictures_pixels import picture_grid
+from ..imaging.volume_files import write_image
 
 FIELD_MM = 60.0
 PIXEL_MM = 0.15
@@ -27,7 +28,7 @@ def mammogram_phantom(seed: int, malignant: bool, pixel_mm: float = PIXEL_MM) ->
     mass, outline_mm = _mass(offsets_mm, radius_mm, malignant, random)
     if malignant:
         mass += _spicules(offsets_mm, radius_mm, random)
-    grey = 1800 + 450 * mass + 130 * _tissue(size, random) + random.normal(0, 8, mass.shape)
+    grey = 1800 + 450 * mass + 100 * _tissue(size, random) + random.normal(0, 8, mass.shape)
     image = Image(np.rint(grey).astype(np.uint16)[np.newaxis], picture_grid(size, size, (pixel_mm, pixel_mm)))
     centre_y, centre_x = (centre_mm / pixel_mm - 0.5).tolist()
     radius_x, radius_y = (1.15 * np.abs(part).max() / pixel_mm for part in (outline_mm.real, outline_mm.imag))
@@ -35,8 +36,6 @@ def mammogram_phantom(seed: int, malignant: bool, pixel_mm: float = PIXEL_MM) ->
 
 
 def write_phantom(folder: Path, seed: int, malignant: bool) -> CaseRequest:
-    from ..imaging.volume_files import write_image
-
     image, ellipse = mammogram_phantom(seed, malignant)
     folder.mkdir(parents=True, exist_ok=True)
     write_image(image, folder / "mammogram.nrrd", synthetic=True)

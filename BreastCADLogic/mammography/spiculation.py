@@ -1,4 +1,4 @@
-"""Bright lines that radiate from the lesion's centre: thirty features and their map."""
+"""Bright lines that radiate from the lesion's centre: thirty of the published fifty features."""
 
 import numpy as np
 
@@ -33,14 +33,8 @@ FEATURES = [
 ]
 
 
-def outward_from(patch: Patch, centre_mm: np.ndarray) -> np.ndarray:
-    """Each pixel's unit direction from `centre_mm`, as x + iy; 0 at the centre itself."""
-    offsets = (patch.x_mm - float(centre_mm[1])) + 1j * (patch.y_mm - float(centre_mm[0]))
-    return offsets / np.maximum(np.abs(offsets), 1e-6)
-
-
 def spiculation_features(patch: Patch, scales: ScaleSpace, centre_mm: np.ndarray) -> dict[str, float]:
-    outward = outward_from(patch, centre_mm)
+    outward = patch.outward_from(centre_mm)
     values = {}
     for zone_name, limits in ZONES.items():
         zone = patch.zone(*limits)
@@ -68,14 +62,3 @@ def _measures(ridge: np.ndarray, cos_2phi: np.ndarray, sectors: np.ndarray) -> d
         "strength": ridge[radial].mean() if radial.any() else 0.0,
         "coverage": np.mean(np.bincount(sectors, weights * (cos_2phi - 0.5), SECTORS) > 0),
     }
-
-
-def radiating_lines(patch: Patch, scales: ScaleSpace, centre_mm: np.ndarray) -> np.ndarray:
-    """Ridge strength of lines within 15° of radial, at the scale where it is greatest; NaN out of the zones."""
-    inward_squared = outward_from(patch, centre_mm).conj() ** 2
-    strength = np.zeros_like(patch.grey)
-    for sigma_mm in SIGMAS_MM:
-        scale = scales[sigma_mm]
-        radial = (scale.line_direction * inward_squared).real > np.cos(np.radians(2 * RADIAL_DEG))
-        strength = np.maximum(strength, scale.ridge * radial)
-    return np.where(patch.zone(INNER_ZONE[0], OUTER_ZONE[1]), strength, np.float32(np.nan))
