@@ -8,7 +8,6 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.special import exprel
 
 from ..errors import InputError
 from ..fitting.confidence import UptakeConfidence, shows_no_uptake
@@ -25,12 +24,20 @@ PLASMA_CURVES = {
 """The amplitude (kg/L) and rate (1/min) of each of two exponentials."""
 KEP_MAX_PER_MIN = 10.0
 MIN_POST_CONTRAST_FRAMES = 3
+DRIFT_PERCENT = 10.0
+"""A step in signal smaller than this is more likely gain drift or motion than very fast uptake."""
 
 
 def plasma_terms(plasma_curve: str) -> tuple[tuple[float, float], ...]:
     if plasma_curve not in PLASMA_CURVES:
         raise InputError(f"There is no plasma curve {plasma_curve!r}. Use {', '.join(PLASMA_CURVES)}.")
     return PLASMA_CURVES[plasma_curve]
+
+
+def mean_decay(x: np.ndarray) -> np.ndarray:
+    """(1 − exp(−x))/x for x ≥ 0. It stays exact at 0, where kep meets a plasma rate."""
+    exponent = -1e-300 - x
+    return np.expm1(exponent) / exponent
 
 
 def tofts_enhancement(
@@ -43,9 +50,8 @@ def tofts_enhancement(
     """
     minutes = np.maximum(np.asarray(times_s, float), 0) / 60
     terms, kep = plasma_terms(plasma_curve), along_frames(kep)
-    # Written with (1 − exp(−x))/x, which stays exact where kep meets a plasma rate.
     uptake = sum(
-        amplitude * np.exp(-np.minimum(kep, rate) * minutes) * exprel(-np.abs(kep - rate) * minutes)
+        amplitude * np.exp(-np.minimum(kep, rate) * minutes) * mean_decay(np.abs(kep - rate) * minutes)
         for amplitude, rate in terms
     )
     return along_frames(ktrans) * minutes * uptake / sum(amplitude for amplitude, _ in terms)
@@ -88,6 +94,7 @@ class ToftsModel:
         if not 0 < kep_max <= 1000:
             raise InputError(f"kep_max must be above 0 and at most 1000 per minute, not {kep_max}.")
         self._confidence = UptakeConfidence(self.times_s, n_parameters=2)
+        self._drift_energy = n_post * DRIFT_PERCENT**2
         # Curves change in proportion to kep below this rate, and to its logarithm above.
         self._kep_scale = min(60 / self.times_s.max(), 1.0)
         self._profile = Profile(
@@ -120,8 +127,10 @@ class ToftsModel:
         status = np.full(len(curves), Status.FITTED, np.uint8)
         status[optimum.at_low] = Status.AT_BOUND
         limit = self._confidence.residual_limit(optimum.residual, optimum.energy)
-        status[optimum.residual_at_high <= limit] = Status.UNDETERMINED
-        status[shows_no_uptake(optimum.residual, optimum.energy)] = Status.NO_SIGNAL
+        is_open = optimum.residual_at_high <= limit
+        drift = is_open & (optimum.energy < self._drift_energy)
+        status[is_open] = Status.UNDETERMINED
+        status[drift | shows_no_uptake(optimum.residual, optimum.energy)] = Status.NO_SIGNAL
         missing = ~np.isfinite(optimum.energy)
         status[missing], ktrans[missing], kep[missing] = Status.NOT_FINITE, np.nan, np.nan
         explained = r_squared(optimum.residual, optimum.total)

@@ -68,8 +68,10 @@ class Profile:
             np.matmul(block, np.ones(n_frames), out=sums[part])
             projections = self._atoms[self._informative].T @ block[:, self._informative].T
             node[part], at_highest[part] = best_row(projections), projections[-1]
-            middle = self._centres.take(node[part]) * len(block) + np.arange(len(block))
-            around[:, part] = projections.take(middle + STENCIL[:, np.newaxis] * len(block))
+            # Each view starts one node later, so one index gathers the whole stencil.
+            first = (self._centres.take(node[part]) - REACH) * len(block) + np.arange(len(block))
+            for shift, row in enumerate(around):
+                projections[shift:].take(first, out=row[part], mode="clip")
         centre = self._centres.take(node)
         offset, projection = _peak(around, (node - centre).astype(np.float32))
         position = centre + offset

@@ -52,7 +52,7 @@ def beside_peer(name, problem):
             notes.append(accuracy(problem, truth[:CHECKED_VOXELS], curves[:CHECKED_VOXELS], peer_fit))
         if count == LARGE:
             notes.append(
-                f"{working_megabytes(problem.model(problem.axis), curves):.0f} MB beyond the results"
+                f"{working_megabytes(problem.model(problem.axis), curves):.0f} MB at most beyond the results"
             )
         yield Row(
             f"{name} fit, {count:,} voxels",

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from ...errors import InputError
-from ...tables.cells import column_key
+from ...tables.cells import column_key, heading_count, read_cells
 from ...tables.sheet import Sheet, read_sheet
 from .input_function import InputFunction, measured_input
 
@@ -25,13 +25,18 @@ TIME_HEADINGS = {name + unit: scale for name in ("time", "t") for unit, scale in
 CONCENTRATION_HEADINGS = {
     name + unit: scale for name in PLASMA_NAMES + BLOOD_NAMES for unit, scale in MILLIMOLAR_PER_UNIT.items()
 }
+REMEDY = "Head the two columns time_s and plasma_mM, or blood_mM."
 PLAUSIBLE_PEAK_MM = (0.05, 50.0)
+LATEST_START = 0.25
+"""Of the peak: the most that a table which begins after injection may already have reached."""
 LEAST_COVERAGE = 0.9
 """Of the time to the last frame. The tail is flat, so a table may stop a little early."""
 
 
 def read_input_function(path: Path, last_frame_s: float, haematocrit: float) -> InputFunction:
     """The headings give the units, seconds and mM by default, and say whether it is blood or plasma."""
+    if not any(heading_count(row, TIME_HEADINGS) for row in read_cells(path, TIME_HEADINGS)):
+        raise InputError(f"{path.name} has no column headed time. {REMEDY}")
     sheet = read_sheet(path, [*TIME_HEADINGS, *CONCENTRATION_HEADINGS])
     _, times_s = _column(sheet, TIME_HEADINGS, "time")
     key, plasma_mm = _column(sheet, CONCENTRATION_HEADINGS, "concentration")
@@ -47,6 +52,12 @@ def read_input_function(path: Path, last_frame_s: float, haematocrit: float) -> 
             f"The input function in {path.name} peaks at {plasma_mm.max():g} mM, which no injection gives. "
             "Give concentration in mM, not signal."
         )
+    first = times_s.argmin()
+    if times_s[first] > 0 and plasma_mm[first] > LATEST_START * plasma_mm.max():
+        raise InputError(
+            f"The input function in {path.name} starts at {plasma_mm[first]:g} mM, {times_s[first]:g} s "
+            "after injection, so the bolus is missing. Start the table before the contrast arrives."
+        )
     return measured_input(times_s, plasma_mm)
 
 
@@ -56,7 +67,7 @@ def _column(sheet: Sheet, scales: dict[str, float], meaning: str) -> tuple[str, 
     if len(headings) != 1:
         raise InputError(
             f"{sheet.path.name} needs one {meaning} column, but its columns are {', '.join(sheet.columns)}. "
-            "Head them time_s and plasma_mM, or blood_mM."
+            f"{REMEDY}"
         )
     values = sheet.numbers(headings[0])
     if (blank := np.flatnonzero(np.isnan(values))).size:

@@ -22,6 +22,7 @@ CHUNK_VALUES = 50_000
 START_KEP_PER_MIN = np.r_[0.003, 0.02, np.geomspace(0.06, 15, 18)]
 START_DELAY_STEP_S = 2.5
 DELAY_REACH_S = 5.0
+LEAST_UPTAKE_MM = 1e-4
 WIDEST_KTRANS_FACTOR = 3.0
 """Ktrans is undetermined if its interval reaches this far above or below the fitted value."""
 
@@ -123,7 +124,8 @@ class QuantitativeToftsModel:
         distant = np.abs(np.log(grid_ktrans / (ve * kep))) > np.log(WIDEST_KTRANS_FACTOR)
         is_open = (rivals & distant).any(axis=0) | rivals[-1] | (parameters[0] >= self._box.high[0])
         status[is_open] = Status.UNDETERMINED
-        status[shows_no_uptake(residual, energy)] = Status.NO_SIGNAL
+        faint = energy < len(curves) * LEAST_UPTAKE_MM**2
+        status[faint | shows_no_uptake(residual, energy)] = Status.NO_SIGNAL
         status[~finite] = Status.NOT_FINITE
         centred = curves - curves.mean(axis=0)
         fitted = {

@@ -3,8 +3,8 @@
 from typing import NamedTuple
 
 import numpy as np
-from scipy.special import exprel
 
+from ..tofts import mean_decay
 from .input_function import InputFunction
 
 KEP_BOUNDS_PER_MIN = (0.001, 20.0)
@@ -38,7 +38,7 @@ class Response:
 
         # Exact where the plasma curve is straight between nodes.
         decay = np.exp(self._log_kep) * self._step_s / 60
-        remaining, mean_remaining = np.exp(-decay), exprel(-decay)
+        remaining, mean_remaining = np.exp(-decay), mean_decay(decay)
         self._tissue = np.outer(self.plasma, 1 - mean_remaining)
         self._tissue[1:] += np.outer(self.plasma[:-1], mean_remaining - remaining)
         for earlier, later in zip(self._tissue, self._tissue[1:], strict=False):

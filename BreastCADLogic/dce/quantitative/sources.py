@@ -18,7 +18,8 @@ from .input_table import read_input_function
 from .settings import T1_BOUNDS_MS, QuantitativeSettings
 from .t1 import VariableFlipModel
 
-LEAST_T1_R_SQUARED = 0.5
+LEAST_T1_R_SQUARED = 0.9
+"""Of the lesion's mean signal, in which noise has averaged out."""
 LEAST_ARTERY_PEAK_MM = 0.1
 
 
@@ -105,12 +106,13 @@ def _variable_flip_t1_ms(path: Path, mask: Mask, exam: DceExam, settings: Quanti
     signal = np.column_stack([_sample(image, mask, f"The image {path.name}") for image in images])
     model = VariableFlipModel(angles, settings.t1_repetition_time_ms or _repetition_time_ms(exam, settings))
     fit = model.fit(signal)
+    good = fit.status == Status.FITTED
     # Two angles are often chosen to give equal signals, which leaves R² meaningless.
-    follows_model = (fit.r_squared >= LEAST_T1_R_SQUARED) | (len(set(angles)) == 2)
-    good = (fit.status == Status.FITTED) & follows_model
-    if good.mean() < 0.5:
+    if good.mean() < 0.5 or (
+        len(set(angles)) > 2 and model.fit(signal[good].mean(axis=0)).r_squared < LEAST_T1_R_SQUARED
+    ):
         raise NotMeasurableError(
-            "The variable-flip images do not follow the signal model in most of the lesion. "
+            "The variable-flip images do not follow the signal model in the lesion. "
             "Check the order of the flip angles, and that all images have one signal scale."
         )
     return np.where(good, fit.t1_ms, np.nan)
