@@ -38,7 +38,7 @@ def darkest_adc(adc: np.ndarray, weighted_signal: np.ndarray, background: np.nda
     counts = block_sums(region, region, size)
     if counts.max(initial=0) < LEAST_BLOCK_VOXELS:
         raise NotMeasurableError(
-            f"No slice of the lesion has {LEAST_BLOCK_VOXELS} adjacent voxels with a decaying signal above the noise."
+            f"No slice has {LEAST_BLOCK_VOXELS} adjacent voxels with a decaying signal above the noise."
         )
     return float(block_sums(voxels, region, size)[counts == counts.max()].min() / counts.max())
 

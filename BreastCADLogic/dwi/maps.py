@@ -44,6 +44,10 @@ class Protocol:
             except NotMeasurableError as reason:
                 self.unsupported[fit] = str(reason)
 
+    def require(self, fit: str) -> None:
+        if fit in self.unsupported:
+            raise NotMeasurableError(self.unsupported[fit])
+
     def fit(self, curves: Curves) -> dict[str, DecayFit]:
         return {name: fit_model(model, curves) for name, model in self.models.items()}
 
@@ -61,7 +65,7 @@ def fit_model(model: DecayModel, curves: Curves) -> DecayFit:
 
 
 def voxel_values(fits: Mapping[str, DecayFit]) -> dict[str, np.ndarray]:
-    """By map name, in the precision that maps are stored in, so that features can be redone from the files."""
+    """By map name, in the precision of the map files, so that features can be redone from those."""
     values = {
         name: getattr(fits[entry.fit], entry.parameter) for name, entry in MAPS.items() if entry.fit in fits
     }

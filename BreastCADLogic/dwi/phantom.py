@@ -55,8 +55,8 @@ class DwiPhantom:
     """The SD of the logarithm of D across the lesion."""
     noise_sd: float = 12.0
     """Of the Rician noise; gland has a signal of 600."""
-    bias: float = 0.2
-    """Roughly the SD of the logarithm of the coil's gain."""
+    bias: float = 0.3
+    """The amplitude of the logarithm of the coil's gain."""
     grid: Grid = DEFAULT_GRID
     b_values: tuple[float, ...] = DEFAULT_B_VALUES
 

@@ -24,6 +24,11 @@ class Curves:
     """Of shape (voxel, b-value); NaN for a voxel that lacks a value in any frame."""
     background: np.ndarray
     """Each voxel's noise floor, on the same scale."""
+    unit: float = 1.0
+    """The exam's signal that 1 stands for. With it divided out, the scanner's scale cannot change a digit."""
+
+    def of(self, voxels: slice | np.ndarray) -> "Curves":
+        return Curves(self.signal[voxels], self.background[voxels], self.unit)
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +82,8 @@ def decay_curves(exam: DwiExam, window: Window, inside: np.ndarray, settings: Dw
     for frame in frames:
         complete &= np.isfinite(frame)
     weight = np.where(complete[inner][inside], smoothed(complete.astype(float)), np.nan)
+    unit = correction.levels.bright or 1.0
     signal = np.empty((len(frames), weight.size), np.float32)
     for row, frame in zip(signal, frames, strict=True):
-        row[:] = smoothed(np.where(complete, frame, 0) / gain) / weight
-    return Curves(signal.T, correction.levels.background / gain[inner][inside])
+        row[:] = smoothed(np.where(complete, frame, 0) / gain) / weight / unit
+    return Curves(signal.T, correction.levels.background / gain[inner][inside] / unit, unit)

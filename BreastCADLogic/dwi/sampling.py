@@ -23,5 +23,5 @@ def sample_indices(grid: Grid, most_voxels: int) -> list[np.ndarray]:
 
 
 def sampled(image: Image, indices: list[np.ndarray]) -> np.ndarray:
-    """As float32, with 0 for a voxel that has no value."""
-    return np.nan_to_num(image.voxels[np.ix_(*indices)].astype(np.float32), posinf=0, neginf=0)
+    """With 0 for a voxel that has no value."""
+    return np.nan_to_num(image.voxels[np.ix_(*indices)].astype(float), posinf=0, neginf=0)

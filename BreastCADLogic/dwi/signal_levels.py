@@ -15,8 +15,14 @@ LEAST_AIR_VOXELS = 20
 class SignalLevels:
     background: float
     """The mean of air at the highest b-value, which is the noise floor; 0 if the exam shows none."""
-    least_tissue: float
-    """At the lowest b-value, anything darker is taken for air."""
+    bright: float
+    """The 99th percentile at the lowest b-value."""
+
+    @property
+    def least_tissue(self) -> float:
+        """At the lowest b-value, anything darker is taken for air."""
+        # Just above a round share, so that no whole-number signal lies on the threshold.
+        return max(2.5 * self.background, 0.050001 * self.bright)
 
 
 def signal_levels(exam: DwiExam) -> SignalLevels:
@@ -32,8 +38,8 @@ def signal_levels(exam: DwiExam) -> SignalLevels:
         return SignalLevels(0.0, 0.0)
     dark, bright = np.quantile(first[measured], (0.1, 0.99)).tolist()
     air = measured & (first <= dark)
-    background = float(last[air].mean(dtype=float))
-    earlier = max(float(second[air].mean(dtype=float)), dark)
+    background = float(last[air].mean())
+    earlier = max(float(second[air].mean()), dark)
     if air.sum() < LEAST_AIR_VOXELS or earlier > 1.5 * background or background > 0.2 * bright:
         background = 0.0
-    return SignalLevels(background, max(2.5 * background, 0.05 * bright))
+    return SignalLevels(background, bright)

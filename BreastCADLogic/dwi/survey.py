@@ -9,7 +9,7 @@ from ..case.exam import Lesion
 from ..case.measurement import Measurement
 from .exam import DwiExam
 from .maps import Protocol, as_maps, voxel_values
-from .preprocessing import Curves, correction_of, decay_curves
+from .preprocessing import correction_of, decay_curves
 from .settings import DwiSettings
 
 VOXELS_AT_ONCE = 200_000
@@ -26,10 +26,8 @@ def survey(exam: DwiExam, lesions: Sequence[Lesion], settings: DwiSettings) -> M
     curves = decay_curves(exam, first.grid.whole, inside, settings)
     parts = defaultdict(list)
     for start in range(0, max(len(curves.signal), 1), VOXELS_AT_ONCE):
-        chunk = slice(start, start + VOXELS_AT_ONCE)
-        for name, values in voxel_values(
-            protocol.fit(Curves(curves.signal[chunk], curves.background[chunk]))
-        ).items():
+        fits = protocol.fit(curves.of(slice(start, start + VOXELS_AT_ONCE)))
+        for name, values in voxel_values(fits).items():
             parts[name].append(values)
     del curves
     whole = Measurement(
