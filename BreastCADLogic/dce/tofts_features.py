@@ -18,9 +18,9 @@ RESOLVABLE_DECAYS = 3.1
 PLOTTED_POINTS = 121
 KTRANS_SCALE = (0.0, 500.0)
 MAP_STYLES = {
-    "ktrans": MapStyle("Ktrans of percent enhancement", "%/min", KTRANS_SCALE),
-    "kep": MapStyle("kep", "1/min", (0.0, 2.0)),
-    "ktrans_capped": MapStyle("Ktrans with kep capped", "%/min", KTRANS_SCALE),
+    "ktrans": MapStyle("Ktrans of percent enhancement", "%/min", KTRANS_SCALE, headline=True),
+    "kep": MapStyle("kep", "1/min", (0.0, 2.0), headline=True),
+    "ktrans_capped": MapStyle("Ktrans with kep capped", "%/min", (0.0, 800.0)),
     "tofts_r_squared": MapStyle("Tofts R²", "", (0.0, 1.0), "viridis"),
 }
 STATUS_MAP = "tofts_status"

@@ -16,6 +16,7 @@ class MapStyle(NamedTuple):
     unit: str
     display_range: tuple[float, float]
     palette: Palette = "inferno"
+    headline: bool = False
 
 
 def parameter_maps(
@@ -30,8 +31,7 @@ def parameter_maps(
     for name, fitted in values.items():
         voxels = np.full(inside.shape, np.nan, np.float32)
         voxels[inside] = fitted
-        title, unit, display_range, palette = styles[name]
-        maps.append(ParameterMap(prefix + name, title, unit, Image(voxels, grid), display_range, palette))
+        maps.append(ParameterMap(prefix + name, image=Image(voxels, grid), **styles[name]._asdict()))
     return maps
 
 

@@ -16,6 +16,7 @@ from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.mask import Mask
 from BreastCADLogic.imaging.volume_files import write_frames, write_image
+from Testing.imaging.builders import mr_slices, save
 
 TIMES_S = np.arange(-11, 300, 2.0)
 GRID = Grid.axial((4, 9, 10), (3, 1, 1.5), (5, -20, 8))
@@ -44,8 +45,8 @@ def tissue_mm(times_s, plasma=parker_plasma, ktrans=0.24, kep=0.6, vp=0.05, dela
     return np.array(curve)
 
 
-def echo(t1_ms, concentration_mm=0, flip_deg=FLIP_DEG):
-    relaxed = np.exp(-TR_MS / 1000 * (1000 / t1_ms + 4.5 * concentration_mm))
+def echo(t1_ms, concentration_mm=0, flip_deg=FLIP_DEG, tr_ms=TR_MS):
+    relaxed = np.exp(-tr_ms / 1000 * (1000 / t1_ms + 4.5 * concentration_mm))
     return 9000 * np.sin(np.radians(flip_deg)) * (1 - relaxed) / (1 - relaxed * np.cos(np.radians(flip_deg)))
 
 
@@ -124,6 +125,23 @@ def test_t1_from_variable_flip_angles(tmp_path):
     assert "order of the flip angles" in reversed_order.omitted["dce.quantitative.ve"]
     with pytest.raises(InputError, match="5 variable-flip volumes, but 2 angles"):
         measure(t1_images=path, t1_flip_angles_deg=(2, 5))
+
+
+def test_variable_flip_dicom_gives_its_own_angles_and_repetition_time(tmp_path):
+    def save_series(series, angle, **attributes):
+        voxels = painted(LESION, 10 * echo(T1_MS, flip_deg=angle, tr_ms=8)).voxels.astype(np.int16)
+        attributes = {"FlipAngle": angle, "RepetitionTime": 8} | attributes
+        save(tmp_path / str(series), mr_slices(voxels, GRID, series=series, **attributes))
+
+    for series, angle in enumerate((15, 2, 7), 1):
+        save_series(series, angle)
+    assert_true_values(measure(t1_images=tmp_path))
+    save_series(4, 15)
+    with pytest.raises(InputError, match="variable-flip images alone"):
+        measure(t1_images=tmp_path)
+    save_series(5, 90, RepetitionTime=4000)
+    with pytest.raises(InputError, match="repetition times from 8 to 4000"):
+        measure(t1_images=tmp_path)
 
 
 def test_an_input_function_from_an_artery_mask(tmp_path):

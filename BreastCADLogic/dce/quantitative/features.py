@@ -8,7 +8,7 @@ MAP_PREFIX = "quantitative_"
 STATUS_MAP = MAP_PREFIX + "status"
 
 STYLES = {
-    "ktrans_per_min": MapStyle("Quantitative Ktrans", "1/min", (0.0, 1.0)),
+    "ktrans_per_min": MapStyle("Quantitative Ktrans", "1/min", (0.0, 1.0), headline=True),
     "kep_per_min": MapStyle("Quantitative kep", "1/min", (0.0, 2.0)),
     "ve": MapStyle("Extravascular extracellular volume ve", "", (0.0, 1.0), "viridis"),
     "vp": MapStyle("Plasma volume vp", "", (0.0, 0.2), "viridis"),

@@ -23,7 +23,6 @@ FIRST_PASS_SPACING_S = 20.0
 """Frames further apart than this miss the bolus, on which vp and the delay rest."""
 PLOTTED_POINTS = 241
 TOO_HIGH = "higher than any concentration could make it. Check T1, the flip angle and TR."
-RATES = ("ktrans_per_min", "kep_per_min")
 
 
 def add_quantitative(
@@ -86,13 +85,12 @@ def _check_usable(measurement: Measurement, share: float) -> None:
 
 def _values(fit: QuantitativeToftsFit, t1_ms: np.ndarray | float, names: list[str]) -> dict[str, np.ndarray]:
     """By name, with NaN for what the curve does not determine."""
-    values = {name: np.asarray(t1_ms if name == "t1_ms" else getattr(fit, name)) for name in names}
-    unknown = {Status.UNDETERMINED: (*RATES, "vp"), Status.NO_SIGNAL: (*RATES, "ve", "vp", "delay_s")}
-    for status, lost in unknown.items():
-        values |= {
-            name: np.where(fit.status == status, np.nan, values[name]) for name in lost if name in names
-        }
-    return values
+    unknown = (fit.status == Status.UNDETERMINED) | (fit.status == Status.NO_SIGNAL)
+    known = {"t1_ms": np.asarray(t1_ms), "r_squared": fit.r_squared}
+    return {
+        name: known[name] if name in known else np.where(unknown, np.nan, getattr(fit, name))
+        for name in names
+    }
 
 
 def _add_lesion_fit(

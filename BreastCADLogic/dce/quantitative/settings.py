@@ -24,13 +24,13 @@ class QuantitativeSettings(ToftsSettings):
         None,
         "processing",
         "Variable-flip images",
-        "One volume per flip angle, as a 4D file or a folder of numbered files, to map T1.",
+        "One volume per flip angle, to map T1: a DICOM folder or zip, a 4D file, or numbered files.",
     )
     t1_flip_angles_deg: tuple[float, ...] | None = option(
         None,
         "processing",
         "Variable flip angles (°)",
-        "One per variable-flip volume, in the order stored.",
+        "One per variable-flip volume, in the order stored. DICOM gives its own.",
         alias="t1_flip_angles",
         bounds=(0.5, 90),
     )
@@ -38,7 +38,7 @@ class QuantitativeSettings(ToftsSettings):
         None,
         "processing",
         "Variable-flip TR (ms)",
-        "The repetition time of the variable-flip images, if it is not that of the dynamic series.",
+        "The repetition time of the variable-flip images, by default their own or else the dynamic series'.",
         bounds=(0.5, 1000),
     )
     repetition_time_ms: float | None = option(

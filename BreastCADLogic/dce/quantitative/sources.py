@@ -6,17 +6,16 @@ import numpy as np
 
 from ...errors import InputError, NotMeasurableError
 from ...fitting.status import Status
-from ...imaging.file_order import volume_paths
 from ...imaging.image import Image
 from ...imaging.mask import Mask
 from ...imaging.mask_files import read_masks
-from ...imaging.volume_files import read_volumes
 from ..exam import DceExam
 from .concentration import signal_to_concentration
 from .input_function import InputFunction, biexponential_input, measured_input, parker_input
 from .input_table import read_input_function
 from .settings import T1_BOUNDS_MS, QuantitativeSettings
 from .t1 import VariableFlipModel
+from .t1_files import read_t1_images
 
 LEAST_T1_R_SQUARED = 0.9
 """Of the lesion's mean signal, in which noise has averaged out."""
@@ -80,7 +79,7 @@ def _repetition_time_ms(exam: DceExam, settings: QuantitativeSettings) -> float:
 
 
 def _mapped_t1_ms(path: Path, mask: Mask) -> tuple[np.ndarray, str]:
-    images = read_volumes([path]).frames
+    images = read_t1_images(path).images
     if len(images) != 1:
         raise InputError(f"The T1 map {path.name} holds {len(images)} volumes. Give one volume of T1 values.")
     # Fitting programs write 0 where they failed, which must not be mixed into the neighbours.
@@ -96,15 +95,16 @@ def _mapped_t1_ms(path: Path, mask: Mask) -> tuple[np.ndarray, str]:
 
 
 def _variable_flip_t1_ms(path: Path, mask: Mask, exam: DceExam, settings: QuantitativeSettings) -> np.ndarray:
-    images = read_volumes(volume_paths([path])[0]).frames
-    angles = settings.t1_flip_angles_deg or ()
+    images, found_angles, found_ms = read_t1_images(path)
+    angles = settings.t1_flip_angles_deg or found_angles
     if len(angles) != len(images):
         raise InputError(
-            f"{path.name} holds {len(images)} variable-flip volumes, but {len(angles)} angles are given. "
-            "Give one angle per volume, in degrees."
+            f"{path.name} holds {len(images)} variable-flip volumes, but {len(angles)} angles are known. "
+            "Give the variable-flip images alone, and one angle per volume in degrees."
         )
     signal = np.column_stack([_sample(image, mask, f"The image {path.name}") for image in images])
-    model = VariableFlipModel(angles, settings.t1_repetition_time_ms or _repetition_time_ms(exam, settings))
+    repetition_time_ms = settings.t1_repetition_time_ms or found_ms or _repetition_time_ms(exam, settings)
+    model = VariableFlipModel(angles, repetition_time_ms)
     fit = model.fit(signal)
     good = fit.status == Status.FITTED
     # Two angles are often chosen to give equal signals, which leaves R² meaningless.
