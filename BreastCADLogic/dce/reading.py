@@ -34,6 +34,10 @@ def read_dce(paths: Sequence[Path], settings: "DceSettings") -> DceExam:
     paths = [Path(path) for path in paths]
     exam = _read_volume_files(paths, settings) if names_volumes(paths) else _read_dicom(paths, settings)
     exam.synthetic |= settings.synthetic
+    exam.repetition_time_ms = settings.repetition_time_ms or exam.repetition_time_ms
+    exam.flip_angle_deg = settings.flip_angle_deg or exam.flip_angle_deg
+    sequence = {"repetition_time_ms": exam.repetition_time_ms, "flip_angle_deg": exam.flip_angle_deg}
+    exam.found |= {name: value for name, value in sequence.items() if value}
     return exam
 
 
@@ -77,7 +81,7 @@ def _read_dicom(paths: Sequence[Path], settings: "DceSettings") -> DceExam:
         clock = read_clock(stack.volumes)
         if clock is None and settings.times_s is None:
             raise InputError(
-                f"The headers of the {len(stack.volumes)} phases hold no times that tell them apart. {ASK_FOR_TIMES}"
+                f"The headers hold no times that tell the {len(stack.volumes)} phases apart. {ASK_FOR_TIMES}"
             )
         if clock is not None:
             order = np.argsort(clock.starts_s, kind="stable").tolist()

@@ -60,13 +60,17 @@ def given_times(times_s: Sequence[float], frames: Sequence[np.ndarray], note: st
         raise InputError(f"The times {listed} look like {unit}, not seconds. {ASK_FOR_TIMES}")
     arrival = _arrival(frames)
     warnings = []
-    if arrival.first_clearly_enhanced is not None and times[arrival.first_clearly_enhanced] <= 0:
+    if arrival.first_enhanced is None:
+        warnings.append(
+            "Little or nothing enhances after the first frame. Check that it was acquired before contrast."
+        )
+    elif arrival.first_clearly_enhanced is not None and times[arrival.first_clearly_enhanced] <= 0:
         number = arrival.first_clearly_enhanced + 1
         warnings.append(
             f"Frame {number} has already enhanced, but its time ({times[number - 1]:g} s) puts it before "
             "contrast, which lowers all enhancement. Check the times."
         )
-    elif arrival.first_enhanced is not None and times[arrival.first_enhanced - 1] >= LONGEST_ARRIVAL_S / 2:
+    elif times[arrival.first_enhanced - 1] >= LONGEST_ARRIVAL_S / 2:
         number = arrival.first_enhanced
         warnings.append(
             f"Nothing has enhanced by frame {number}, {times[number - 1]:g} s after the stated injection. If it "

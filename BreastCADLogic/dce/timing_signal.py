@@ -1,19 +1,27 @@
-"""Finds from the images themselves where contrast arrives. Headers rarely say, and often say wrongly."""
+"""Finds from the images themselves where contrast arrives. Headers rarely say, and often say wrongly.
+
+Two measures of each frame's rise over the first serve. The mean signal ignores motion, but misses a small
+lesion in quiet tissue. The sum of the two tails of the voxels' changes sees that lesion: noise and small
+motion brighten and darken alike, while contrast only brightens.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-SAMPLED_VOXELS = 300_000
+SAMPLED_VALUES = 1_500_000
 TAIL_SHARE = 0.001
 FEWEST_TAIL_VOXELS = 4
-CLEAR_SHARE = 0.25
+LEAST_MEAN_RISE = 0.15
+"""Of the mean signal. Contrast adds 30% or more; from one later frame to another it creeps up by about 10%."""
+LEAST_TAIL_CHANGE = 0.2
+"""Of the signal in the voxels that change most."""
+CLEAR_SHARE = 0.2
 """Of the largest rise: a frame beyond it has certainly enhanced."""
 FAINT_SHARE = 0.03
 """Of the largest rise: enough for a frame that directly precedes an enhanced one."""
-LEAST_CHANGE = 0.2
-"""Of the signal in the voxels that change most: less is drift, not contrast."""
+FAINT_SDS = 4
 
 
 @dataclass(frozen=True)
@@ -26,32 +34,43 @@ class Arrival:
 
 
 def find_arrival(frames: Sequence[np.ndarray]) -> Arrival:
-    """Compare each frame with the first. Noise and motion brighten and darken alike; contrast only brightens."""
     signal = _sample(frames)
     change = signal - signal[0]
-    tail = max(int(TAIL_SHARE * change.shape[1]), FEWEST_TAIL_VOXELS)
-    if change.shape[1] < 2 * tail:
-        highest, lowest = change.max(axis=1).clip(min=0), change.min(axis=1).clip(max=0)
-    else:
-        ranked = np.sort(change, axis=1)
-        highest = ranked[:, -tail:].mean(axis=1).clip(min=0)
-        lowest = ranked[:, :tail].mean(axis=1).clip(max=0)
-    rise = highest + lowest
+    mean_rise = change.mean(axis=1, dtype=float)
+    ranked = np.sort(change, axis=1)
+    tail = max(int(TAIL_SHARE * change.shape[1]), min(FEWEST_TAIL_VOXELS, change.shape[1] // 8), 1)
+    highest = ranked[:, -tail:].mean(axis=1).clip(min=0)
+    lowest = ranked[:, :tail].mean(axis=1).clip(max=0)
+    tail_rise = highest + lowest
 
-    peak, trough = int(rise.argmax()), int(rise.argmin())
-    if -rise[trough] > rise[peak]:
+    if mean_rise.max() > LEAST_MEAN_RISE * abs(signal[0].mean()):
+        return _onset(mean_rise, tail_rise)
+    peak, trough = int(tail_rise.argmax()), int(tail_rise.argmin())
+    if -tail_rise[trough] > tail_rise[peak]:
         fallen = change[trough] <= lowest[trough] / 2
-        return Arrival(None, starts_enhanced=bool(-rise[trough] > LEAST_CHANGE * signal[0, fallen].mean()))
+        is_deep = -tail_rise[trough] > LEAST_TAIL_CHANGE * signal[0, fallen].mean()
+        # Motion moves signal elsewhere; here it must be gone.
+        is_lost = change[trough].sum(dtype=float) < change[trough, fallen].sum(dtype=float) / 2
+        return Arrival(None, starts_enhanced=bool(is_deep and is_lost))
     enhancing = change[peak] >= highest[peak] / 2
-    if rise[peak] <= LEAST_CHANGE * abs(signal[0, enhancing].mean()):
+    if not enhancing.any() or tail_rise[peak] <= LEAST_TAIL_CHANGE * abs(signal[0, enhancing].mean()):
         return Arrival(None)
+    # Motion can pass for a rise in the tails, so a mean that has clearly risen still decides.
+    if mean_rise.max() > LEAST_MEAN_RISE / 3 * abs(signal[0].mean()):
+        return _onset(mean_rise, tail_rise)
+    return _onset(tail_rise, change[:, enhancing].mean(axis=1), mean_rise)
 
-    curve = change[:, enhancing].mean(axis=1)
-    noise = change[:, enhancing].std(axis=1) / np.sqrt(np.count_nonzero(enhancing))
-    faint = (rise > FAINT_SHARE * rise[peak]) & (curve > np.maximum(FAINT_SHARE * curve[peak], 4 * noise))
-    first = clear = int(np.argmax(rise > CLEAR_SHARE * rise[peak]))
-    # A step that the frame before shares is a shifted baseline, not the foot of the rise.
-    while faint[first - 1] and curve[first - 1] - curve[first - 2] > FAINT_SHARE * curve[peak] / 2:
+
+def _onset(rise: np.ndarray, *witnesses: np.ndarray) -> Arrival:
+    """The first clear rise, extended back over the frames whose faint rise every measure shows."""
+
+    def has_risen(measure: np.ndarray, frame: int) -> bool:
+        before = measure[:frame]
+        scatter = np.median(np.abs(np.diff(before))) if frame > 2 else 0
+        return measure[frame] - np.median(before) > max(FAINT_SHARE * measure.max(), FAINT_SDS * scatter)
+
+    first = clear = int(np.argmax(rise > CLEAR_SHARE * rise.max()))
+    while first > 1 and all(has_risen(measure, first - 1) for measure in (rise, *witnesses)):
         first -= 1
     return Arrival(first, clear)
 
@@ -59,7 +78,7 @@ def find_arrival(frames: Sequence[np.ndarray]) -> Arrival:
 def _sample(frames: Sequence[np.ndarray]) -> np.ndarray:
     """Shape (frame, voxel), on a regular lattice."""
     long_axes = max(sum(size > 1 for size in frames[0].shape), 1)
-    step = max(round((frames[0].size / SAMPLED_VOXELS) ** (1 / long_axes)), 1)
+    step = max(round((len(frames) * frames[0].size / SAMPLED_VALUES) ** (1 / long_axes)), 1)
     lattice = (slice(None, None, step),) * frames[0].ndim
     signal = np.array([frame[lattice] for frame in frames], np.float32).reshape(len(frames), -1)
     finite = np.isfinite(signal).all(axis=0)

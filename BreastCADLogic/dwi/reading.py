@@ -107,6 +107,6 @@ def _exam(volumes: Sequence[Image], b_values: np.ndarray, notes: list[str]) -> D
         frames=frames,
         b_values=np.array(list(shells)),
         found={"b_values": list(shells)},
-        acquisition=sampling_of(frames[0].grid),
+        acquisition=sampling_of(frames[0].grid) | {"b_values": ", ".join(f"{b:g}" for b in shells)},
         notes=notes,
     )

@@ -1,4 +1,4 @@
-"""Decodes pixels with what Slicer bundles: pydicom with pillow, and the GDCM inside SimpleITK."""
+"""Decodes pixels with what Slicer bundles: pydicom with pillow and pyjpegls, and the GDCM inside SimpleITK."""
 
 import io
 import struct
@@ -21,7 +21,7 @@ DECODING_ERRORS = (
     *(ValueError, AttributeError, LookupError, TypeError),
 )
 """What pydicom and its decoders raise on a damaged file."""
-_GDCM_SYNTAXES = (uid.JPEGLossless, uid.JPEGLosslessSV1, uid.JPEGLSLossless, uid.JPEGLSNearLossless)
+_GDCM_SYNTAXES = (uid.JPEGLossless, uid.JPEGLosslessSV1)
 _PIXEL_MODULE = (
     *("SamplesPerPixel", "PlanarConfiguration", "Rows", "Columns"),
     *("BitsAllocated", "BitsStored", "HighBit", "PixelRepresentation"),

@@ -1,0 +1,77 @@
+"""Reading a whole DICOM exam, and writing a whole-breast map, beside SimpleITK."""
+
+import tempfile
+import tracemalloc
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+import SimpleITK as sitk
+
+from BreastCADLogic.dce.reading import read_dce
+from BreastCADLogic.dce.settings import DceSettings
+from BreastCADLogic.imaging.image import Image
+from BreastCADLogic.imaging.mask import Mask
+from BreastCADLogic.imaging.mask_files import read_masks, write_segmentation
+from BreastCADLogic.imaging.sitk import to_sitk
+from BreastCADLogic.imaging.volume_files import write_image
+from Testing.benchmarks.harness import Row, best_seconds
+from Testing.imaging.builders import lesion_of, write_large_dce
+
+
+def read_with_simpleitk(folder: Path) -> list[sitk.Image]:
+    """The exam of `write_large_dce`. SimpleITK is told which folder holds each phase."""
+    reader = sitk.ImageSeriesReader()
+    phases = []
+    for phase_folder in sorted(folder.iterdir()):
+        reader.SetFileNames(reader.GetGDCMSeriesFileNames(str(phase_folder)))
+        phases.append(reader.Execute())
+    return phases
+
+
+def run() -> Iterator[Row]:
+    with tempfile.TemporaryDirectory() as scratch:
+        yield _reading(Path(scratch, "small"), (24, 128, 128))
+        yield _reading(Path(scratch, "usual"), (160, 448, 448))
+        yield from _writing(read_dce([Path(scratch, "usual")], DceSettings()).frames, Path(scratch))
+
+
+def _reading(folder: Path, shape: tuple[int, int, int]) -> Row:
+    write_large_dce(folder, shape)
+    tracemalloc.start()
+    frames = read_dce([folder], DceSettings()).frames
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    pixel_bytes = sum(frame.voxels.nbytes for frame in frames)
+    is_equal = all(
+        np.array_equal(frame.voxels, sitk.GetArrayViewFromImage(phase))
+        for frame, phase in zip(frames, read_with_simpleitk(folder), strict=True)
+    )
+    return Row(
+        f"Read a DICOM exam, {' x '.join(map(str, shape[::-1]))} x 5",
+        best_seconds(lambda: read_dce([folder], DceSettings()), 3),
+        "SimpleITK series reader",
+        best_seconds(lambda: read_with_simpleitk(folder), 3),
+        target_ratio=2,
+        note=f"{'same' if is_equal else 'DIFFERENT'} voxels; peak memory {peak_bytes / pixel_bytes:.2f}x the pixels",
+    )
+
+
+def _writing(frames: list[Image], folder: Path) -> Iterator[Row]:
+    before, after, grid = frames[0].voxels, frames[1].voxels, frames[0].grid
+    enhancement = np.divide(after - before, before, out=np.full(grid.shape, np.nan, "f4"), where=before > 50)
+    image, path = Image(enhancement, grid), folder / "map.nrrd"
+    yield Row(
+        "Write a whole-breast map",
+        best_seconds(lambda: write_image(image, path), 3),
+        "SimpleITK, uncompressed",
+        best_seconds(lambda: sitk.WriteImage(to_sitk(image), str(path)), 3),
+    )
+    masks = {
+        "Lesion": Mask.from_voxels(
+            lesion_of((40, 60, 60)), grid, (slice(20, 60), slice(90, 150), slice(90, 150))
+        )
+    }
+    path = folder / "lesions.seg.nrrd"
+    yield Row("Write a segmentation of that exam", best_seconds(lambda: write_segmentation(masks, path), 3))
+    yield Row("Read that segmentation", best_seconds(lambda: read_masks(path, grid), 3))
