@@ -9,6 +9,7 @@ from ..errors import NotMeasurableError
 from ..imaging.blocks import block_size, block_sums
 from ..imaging.mask import Mask
 from .keys import DARKEST_ADC
+from .preprocessing import Curves
 from .settings import DwiSettings
 
 BLOCK_WIDTH = 3
@@ -23,13 +24,14 @@ LEVELS = (
 """Each with its upper limit in mm²/s."""
 
 
-def darkest_adc(adc: np.ndarray, weighted_signal: np.ndarray, background: np.ndarray, mask: Mask) -> float:
+def darkest_adc(adc: np.ndarray, curves: Curves, weighted_frame: int, mask: Mask) -> float:
     """The lowest mean over an in-plane 3 × 3 block, among the blocks that the lesion fills best.
 
-    The arrays hold one value per voxel of the mask. Suppressed fat and noise also have a low ADC but, unlike
+    `adc` and `curves` hold one entry per mask voxel. Suppressed fat and noise also have a low ADC but, unlike
     restricted tissue, are dark in the diffusion-weighted image; such voxels are left out.
     """
-    usable = (adc > 0) & (weighted_signal > 2 * background)
+    weighted_signal = curves.signal[:, weighted_frame]
+    usable = curves.is_tissue & (adc > 0) & (weighted_signal > 2 * curves.background)
     if usable.any():
         usable &= weighted_signal >= np.median(weighted_signal[usable]) / 2
     region, voxels = np.zeros_like(mask.voxels), np.zeros(mask.voxels.shape)

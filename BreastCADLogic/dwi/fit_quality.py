@@ -38,8 +38,7 @@ def add_fit_quality(
         measured.unscorable = f"{next(iter(poor.values()))} Check for motion, low signal or a misplaced mask."
 
     # R² cannot judge two b-values, nor voxels that were not fitted.
-    first, last = curves.signal[:, 0], curves.signal[:, -1]
-    with_signal = ((first > 2 * curves.background) & (first > last)).mean()
+    with_signal = curves.is_tissue.mean()
     if with_signal < LEAST_SHARE_WITH_SIGNAL:
         fault = (
             f"Only {with_signal:.0%} of the lesion's voxels have a decaying signal above the noise. "

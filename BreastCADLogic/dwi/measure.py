@@ -39,9 +39,7 @@ def measure(exam: DwiExam, lesion: Lesion, settings: DwiSettings) -> LesionMeasu
         protocol.require(CLINICAL)
         low, high = np.flatnonzero(protocol.models[CLINICAL].used)
         measured.facts["Clinical ADC"] = f"From b = {exam.b_values[low]:g} and {exam.b_values[high]:g} s/mm²."
-        measured.add(
-            {DARKEST_ADC: darkest_adc(values[CLINICAL], curves.signal[:, high], curves.background, mask)}
-        )
+        measured.add({DARKEST_ADC: darkest_adc(values[CLINICAL], curves, int(high), mask)})
     add_fit_quality(measured, protocol, fits, curves)
     _add_radiomics(measured, protocol, radiomics, values, settings)
 

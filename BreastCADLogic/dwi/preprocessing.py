@@ -12,7 +12,7 @@ from ..imaging.grid import Window, relative_to
 from .bias_field import BiasField, estimate_bias_field
 from .exam import DwiExam
 from .settings import DwiSettings
-from .signal_levels import SignalLevels, signal_levels
+from .signal_levels import LEAST_TISSUE_SHARE, SignalLevels, signal_levels
 
 FWHM_PER_SIGMA = math.sqrt(8 * math.log(2))
 KERNEL_SIGMAS = 4
@@ -25,7 +25,13 @@ class Curves:
     background: np.ndarray
     """Each voxel's noise floor, on the same scale."""
     unit: float = 1.0
-    """The exam's signal that 1 stands for. With it divided out, the scanner's scale cannot change a digit."""
+    """The exam's bright signal, which is 1 here, so that the scanner's scale cannot change a digit."""
+
+    @property
+    def is_tissue(self) -> np.ndarray:
+        """Which voxels are brighter than air, and decay."""
+        first, last = self.signal[:, 0], self.signal[:, -1]
+        return (first > np.maximum(2 * self.background, LEAST_TISSUE_SHARE)) & (first > last)
 
     def of(self, voxels: slice | np.ndarray) -> "Curves":
         return Curves(self.signal[voxels], self.background[voxels], self.unit)

@@ -9,6 +9,8 @@ from .sampling import sample_indices, sampled
 
 SAMPLE_VOXELS = 50_000
 LEAST_AIR_VOXELS = 20
+LEAST_TISSUE_SHARE = 0.050001
+"""Of the bright signal; not round, so that no whole-number signal lies on the threshold."""
 
 
 @dataclass(frozen=True)
@@ -21,8 +23,7 @@ class SignalLevels:
     @property
     def least_tissue(self) -> float:
         """At the lowest b-value, anything darker is taken for air."""
-        # Just above a round share, so that no whole-number signal lies on the threshold.
-        return max(2.5 * self.background, 0.050001 * self.bright)
+        return max(2.5 * self.background, LEAST_TISSUE_SHARE * self.bright)
 
 
 def signal_levels(exam: DwiExam) -> SignalLevels:

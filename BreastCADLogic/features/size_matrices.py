@@ -98,7 +98,10 @@ class _Zones:
 
 
 def _lowest_connected(node_count: int, lower: np.ndarray, higher: np.ndarray) -> np.ndarray:
-    """For each node of a graph, the lowest node that it is connected to. Edges run from lower to higher."""
+    """For each node of a graph, the lowest node that it is connected to. Edges run from lower to higher.
+
+    SciPy's `connected_components` takes three to six times as long here, and is slow to import.
+    """
     roots = np.arange(node_count)
     while lower.size:
         np.minimum.at(roots, higher, lower)

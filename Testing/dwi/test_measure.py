@@ -145,7 +145,7 @@ def test_the_darkest_part_is_neither_one_voxel_nor_fat():
     s0, adc = np.full(GRID.shape, 800.0), np.full(GRID.shape, 1.8e-3)
     adc[4, 7:10, 9:12] = 0.8e-3
     adc[5, 10, 14] = 0.1e-3
-    s0[3, 8:12, 10:14], adc[3, 8:12, 10:14] = 40, 0.3e-3
+    s0[3, 8:12, 10:14], adc[3, 8:12, 10:14] = 80, 0.3e-3
     exam = exam_of(s0[..., None] * adc_signal([0, 800], adc), [0, 800])
     lesion = analysed(exam, smoothing_fwhm_mm=0).lesions[0]
     assert lesion.features["dwi.darkest_adc"] == pytest.approx(0.8e-3)
@@ -184,10 +184,12 @@ def test_a_cyst_that_sinks_into_the_noise_is_scored_and_has_no_false_kurtosis():
 
 
 @pytest.mark.parametrize("b_values", [B, (0, 800)])
-@pytest.mark.parametrize("fill", ["noise", 0.0, np.nan])
+@pytest.mark.parametrize("fill", ["noise", "fading noise", 0.0, np.nan])
 def test_a_mask_in_air_gets_no_score_and_no_level(b_values, fill):
     signal = np.zeros((*GRID.shape, len(b_values)))
-    signal = rician(signal, 10) if fill == "noise" else signal + fill
+    signal = rician(signal, 10) if isinstance(fill, str) else signal + fill
+    if fill == "fading noise":  # High b-values are often averaged more, which hides the noise floor.
+        signal *= np.linspace(1, 0.2, len(b_values))
     signal[:, :2] = 900 * adc_signal(b_values, 1e-3)
     lesion = analysed(exam_of(signal, b_values), smoothing_fwhm_mm=2).lesions[0]
     assert lesion.unscorable
