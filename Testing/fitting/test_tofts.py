@@ -105,6 +105,13 @@ def test_a_curve_that_peaks_before_its_first_frame_gets_a_limit_and_capped_value
     assert not result.warnings
 
 
+def test_three_noisy_frames_tell_slow_uptake_from_undetermined():
+    for kep, least, most in (((0.05, 0.4), 0, 0.01), ((5, 9), 0.9, 1)):
+        problem = TOFTS.changed([0, 90, 180, 270], ktrans=(60 * kep[1] + 40, 60 * kep[1] + 80), kep=kep)
+        curves = problem.simulate(1000)[1] * (problem.axis > 0)
+        assert least <= np.mean(ToftsModel(problem.axis).fit(curves).status == Status.UNDETERMINED) <= most
+
+
 def test_capped_values_are_stable_where_the_free_fit_is_not():
     noisy = EARLY_PEAK + np.random.default_rng(0).normal(0, 3, (500, 5)) * (LATE_TIMES_S > 0)
     free = ToftsModel(LATE_TIMES_S).fit(noisy)
