@@ -1,4 +1,4 @@
-"""Stand-ins for the Slicer and CTK classes that the module uses. The proxy hides all but their real members."""
+"""Stand-ins for the Slicer and CTK classes that the module uses. The proxy shows only their real members."""
 
 import slicer
 from PySide6 import QtCore, QtWidgets
@@ -53,6 +53,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
     """Follows a real scene. As in Slicer, the signal also fires for changes that code or the scene make."""
 
     currentNodeChanged = QtCore.Signal(object)
+    nodeActivated = QtCore.Signal(object)
     nodeTypes = _stored("QStringList", "nodeTypes")
     noneEnabled = _stored(bool, "noneEnabled")
     addEnabled = _stored(bool, "addEnabled")
@@ -66,6 +67,7 @@ class qMRMLNodeComboBox(QtWidgets.QWidget):
         self.tags = []
         self.box = QtWidgets.QComboBox()
         self.box.currentIndexChanged.connect(self._changed)
+        self.box.activated.connect(lambda: self.nodeActivated.emit(self.node))
         QtWidgets.QHBoxLayout(self).addWidget(self.box)
         self.layout().setContentsMargins(0, 0, 0, 0)
 
@@ -131,9 +133,6 @@ class qSlicerApplication(QtCore.QObject):
 
     def processEvents(self):
         QtWidgets.QApplication.processEvents()
-
-    def dicomDatabase(self):
-        return None
 
 
 class qSlicerScriptedLoadableModule(QtCore.QObject):

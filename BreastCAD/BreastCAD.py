@@ -1,0 +1,96 @@
+"""The module's entry for 3D Slicer. Its code is in BreastCADLib, and the library in BreastCADLogic."""
+
+import sys
+from pathlib import Path
+from typing import Any
+
+import qt
+import slicer
+from slicer.ScriptedLoadableModule import (
+    ScriptedLoadableModule,
+    ScriptedLoadableModuleTest,
+    ScriptedLoadableModuleWidget,
+)
+
+# Installed, the library lies beside this file; in a checkout, one folder up, where Slicer does not look.
+if (Path(__file__).parents[1] / "BreastCADLogic").is_dir():
+    sys.path.append(str(Path(__file__).parents[1]))
+
+from BreastCADLib import RESOURCES
+
+HELP = """
+<p>Measures and scores breast lesions on DCE-MRI, diffusion MRI, ultrasound and mammography.
+It is for research, and is not a medical device.</p>
+<ol>
+<li>Choose the modality. Pick an exam in the scene, open one, or press <b>Phantom</b> to simulate one.</li>
+<li>Check the frame times, b-values or pixel size that were found. You can type over them.</li>
+<li>Mark each lesion with a click, a box, an ellipse or Segment Editor, and press <b>Analyze</b>.</li>
+</ol>
+<p>The <b>Cohort</b> tab collects lesions with their pathology, and trains and validates a model on them.
+Hold the mouse over any control to see what it does, or what it still needs.</p>
+"""
+
+
+class BreastCAD(ScriptedLoadableModule):
+    def __init__(self, parent: Any) -> None:
+        super().__init__(parent)
+        parent.title = "BreastCAD"
+        parent.categories = ["Quantification"]
+        parent.dependencies = [
+            "Colors",
+            "Markups",
+            "Plots",
+            "SampleData",
+            "SegmentEditor",
+            "Sequences",
+            "Tables",
+        ]
+        parent.contributors = ["The BreastCAD contributors"]
+        parent.helpText = HELP
+        parent.acknowledgementText = (
+            "Each shipped model credits the public data that it was trained on beside its score."
+        )
+        parent.icon = qt.QIcon(str(RESOURCES / "Icons" / "BreastCAD.png"))
+        slicer.app.connect("startupCompleted()", self.onStartupCompleted)
+
+    def onStartupCompleted(self) -> None:
+        from BreastCADLib.panel.sample_data import registerSampleData
+        from BreastCADLib.scene.layouts import registerLayouts
+
+        registerLayouts()
+        registerSampleData()
+
+
+class BreastCADWidget(ScriptedLoadableModuleWidget):
+    def setup(self) -> None:
+        from BreastCADLib.panel.panel import Panel
+        from BreastCADLib.scene.cohort_logic import Logic
+
+        super().setup()
+        self.logic = Logic()
+        self.panel = Panel(self.logic)
+        self.layout.addWidget(self.panel.widget)
+
+    def enter(self) -> None:
+        self.panel.refresh()
+
+    def cleanup(self) -> None:
+        self.panel.close()
+        self.logic.close()
+
+
+class BreastCADTest(ScriptedLoadableModuleTest):
+    """Walks a phantom of each modality through the panel. It closes the scene."""
+
+    def runTest(self) -> None:
+        self.test_everyModality()
+
+    def test_everyModality(self) -> None:
+        from BreastCADLib.panel.self_test import walkModality
+        from BreastCADLogic.modalities import modality_names
+
+        slicer.mrmlScene.Clear()
+        for modality in modality_names():
+            self.delayDisplay(f"BreastCAD: {modality}")
+            walkModality(self, slicer.util.getModuleWidget("BreastCAD").panel, modality)
+        self.delayDisplay("BreastCAD: passed")

@@ -1,0 +1,1 @@
+"""The widgets. They hold no state of their own and compute nothing."""

@@ -1,0 +1,149 @@
+"""Marking lesions, and the list that jumps to them."""
+
+from functools import partial
+
+import slicer
+
+from BreastCADLogic.modalities import load_modality
+
+from ..scene import lesions, markups, views
+from ..scene.lesions import SceneLesion
+from ..scene.nodes import Node, isInScene
+from ..scene.state import Case, parameters
+from .controls import enable, setChoices, setRows, setText, silenced, ticksOf
+from .section import Section
+
+HINTS = {
+    "seed": "Click inside the lesion, on a part that enhances.",
+    "box": "Click two opposite corners of a box that just holds the lesion.",
+    "ellipse": "Click two opposite corners of a box. The ellipse inside it must enclose the lesion.",
+}
+MARK_WORDS = {"seed": "click", "box": "box", "ellipse": "ellipse"}
+
+
+class LesionSection(Section):
+    def connect(self) -> None:
+        self.selected = ""
+        """The name of the lesion whose findings and result are shown."""
+        self._names: list[str] = []
+        self._placing: tuple[Case, Node] | None = None
+        self._placedIn = 0
+        for kind in HINTS:
+            self.on(getattr(self.ui, f"{kind}Button"), "clicked()", partial(self._onMarkButton, kind))
+        self.on(self.ui.editorButton, "clicked()", self._onEditor)
+        self.on(self.ui.removeButton, "clicked()", lambda: lesions.removeLesion(self.case, self.selected))
+        self.on(self.ui.lesionList, "currentRowChanged(int)", self._onSelected)
+        self.on(self.ui.lesionList, "itemClicked(QListWidgetItem*)", self._onSelected)
+        self.on(self.ui.lesionList, "itemChanged(QListWidgetItem*)", self._onTicked)
+        self.on(self.ui.viewBox, "activated(int)", lambda: None)
+        self.ui.segmentationSelector.setMRMLScene(slicer.mrmlScene)
+        # Not currentNodeChanged: when its node is deleted, a selector moves on to another patient's.
+        self.on(self.ui.segmentationSelector, "nodeActivated(vtkMRMLNode*)", self._onSegmentation)
+
+    def onPlacingChanged(self) -> None:
+        """The mouse is still over the view that was clicked; by the next refresh it may have left."""
+        if self._placing and isInScene(self._placing[0].node):
+            self._placedIn = views.viewUnderCursor(self._placing[0])
+
+    def finishPlacing(self) -> None:
+        if self._placing is None or (markups.isPlacing() and isInScene(self._placing[1])):
+            return
+        (case, markup), self._placing = self._placing, None
+        if isInScene(markup) and isInScene(case.node) and markups.isPlaced(markup):
+            lesions.attachMarkup(case, markup, self._placedIn)
+            self.selected = markup.GetName()
+            views.showMarks(parameters().case or case)
+        else:
+            markups.removeMarkup(markup)
+
+    def refresh(self, case: Case | None) -> None:
+        ui, modality = self.ui, load_modality(parameters().modalityName)
+        viewCount = len(case.viewNodes) if case else 0
+        missing = self.runner.blocker or ("" if viewCount else "Pick an exam first.")
+        placedKind = self._placing[1].GetAttribute(markups.KIND_ATTRIBUTE) if self._placing else ""
+        for kind, hint in HINTS.items():
+            button = getattr(ui, f"{kind}Button")
+            button.visible, button.checked = kind in modality.marks, kind == placedKind
+            enable(button, missing, hint)
+        setText(ui.hintLabel, HINTS.get(placedKind, ""))
+        enable(
+            ui.editorButton,
+            missing,
+            "Draw a lesion, or correct the outline of the selected one. Then come back.",
+        )
+
+        byName: dict[str, list[SceneLesion]] = {}
+        for lesion in self.panel.lesions:
+            byName.setdefault(lesion.name, []).append(lesion)
+        self._names, leftOut = list(byName), case.leftOut if case else []
+        if self.selected not in byName:
+            self.selected = next((name for name in byName if name not in leftOut), "")
+        texts = [
+            f"{name} — {', '.join(_how(each, viewCount) for each in parts)}" for name, parts in byName.items()
+        ]
+        setRows(ui.lesionList, texts, [name not in leftOut for name in byName])
+        with silenced(ui.lesionList):
+            ui.lesionList.currentRow = self._names.index(self.selected) if self.selected else -1
+        ui.lesionList.visible = bool(byName)
+        enable(
+            ui.removeButton,
+            missing or ("" if self.selected else "Select a lesion first."),
+            "Delete the selected lesion's mark. An outline that you drew is kept, but left out.",
+        )
+
+        setChoices(
+            ui.viewBox, [(f"View {view + 1}", str(view)) for view in range(viewCount)], ui.viewBox.currentData
+        )
+        ui.viewBox.visible = viewCount > 1
+        ui.segmentationSelector.enabled = not missing
+        ui.segmentationSelector.setCurrentNode(case.segmentation(self._view) if case else None)
+
+    @property
+    def _view(self) -> int:
+        return max(self.ui.viewBox.currentIndex, 0)
+
+    def _onMarkButton(self, kind: str) -> None:
+        wasPlacing = self._placing is not None
+        markups.interactionNode().SwitchToViewTransformMode()
+        self.finishPlacing()
+        if not wasPlacing:
+            if not views.isShown(self.case):
+                self.logic.show(self.case)
+            markup = markups.addMarkup(kind, MARK_WORDS[kind])
+            markups.startPlacing(markup)
+            self._placing = self.case, markup
+
+    def _onEditor(self) -> None:
+        case, view = self.case, self._view
+        if not views.isShown(case):
+            self.logic.show(case)
+        segmentation = lesions.ensureSegmentation(case, view)
+        own = (
+            each.segmentId for each in self.panel.lesions if (each.name, each.view) == (self.selected, view)
+        )
+        segmentId = next(own, "") or lesions.addEmptySegment(case, view)
+        views.showMarks(case)
+        slicer.util.selectModule("SegmentEditor")
+        editor = slicer.util.getModuleWidget("SegmentEditor").editor
+        editor.setSegmentationNode(segmentation)
+        editor.setSourceVolumeNode(case.views[view])
+        editor.setCurrentSegmentID(segmentId)
+
+    def _onSelected(self) -> None:
+        if self.ui.lesionList.currentRow >= 0:
+            self.selected = self._names[self.ui.lesionList.currentRow]
+            self.logic.showLesion(self.case, self.selected)
+
+    def _onTicked(self) -> None:
+        ticks = ticksOf(self.ui.lesionList)
+        self.case.leftOut = [name for name, isTicked in zip(self._names, ticks, strict=True) if not isTicked]
+
+    def _onSegmentation(self) -> None:
+        self.logic.setSegmentation(self.case, self.ui.segmentationSelector.currentNode(), self._view)
+
+
+def _how(lesion: SceneLesion, viewCount: int) -> str:
+    how = MARK_WORDS[lesion.mark.kind] if lesion.mark else "outline" if lesion.mask else "empty"
+    return ("off the image" if lesion.problem else how) + (
+        f" in view {lesion.view + 1}" if viewCount > 1 else ""
+    )

@@ -1,0 +1,148 @@
+"""The whole panel: it watches the scene, and has each section show what the scene now says."""
+
+import qt
+import slicer
+import vtk
+
+from BreastCADLogic.errors import InputError
+from BreastCADLogic.learning.settings import TrainingSettings
+from BreastCADLogic.modalities import load_modality
+
+from .. import RESOURCES
+from ..scene import cursor, frames, layouts, lesions, markups, results, state, views
+from ..scene.cohort_logic import Logic
+from ..scene.nodes import Node
+from ..scene.state import Case
+from . import wording
+from .analysis_section import AnalysisSection
+from .cohort_section import CohortSection
+from .controls import Widget
+from .exam_section import ExamSection
+from .lesion_section import LesionSection
+from .result_section import ResultSection
+from .runner import Runner
+
+REFRESH_DELAY_MS = 60
+"""Gathers the many events of one brush stroke or one loaded scene."""
+
+
+class Panel(slicer.util.VTKObservationMixin):
+    """It keeps watching while another module is open, so that Segment Editor's strokes mark results stale."""
+
+    def __init__(self, logic: Logic) -> None:
+        super().__init__()
+        self.logic = logic
+        self.widget = slicer.util.loadUI(str(RESOURCES / "UI" / "BreastCAD.ui"))
+        self.ui = slicer.util.childWidgetVariables(self.widget)
+        self.lesions: list[lesions.SceneLesion] = []
+        """The current case's, as of the last refresh."""
+        self._case: Case | None = None
+        self._tags: dict[Node, int] = {}
+        self._timer = qt.QTimer()
+        self._timer.setSingleShot(True)
+        self._timer.interval = REFRESH_DELAY_MS
+        self._timer.connect("timeout()", self.refresh)
+        self.runner = Runner(logic, self.ui, self.refresh)
+        self.exam, self.lesion = ExamSection(self), LesionSection(self)
+        self.analysis, self.result = AnalysisSection(self), ResultSection(self)
+        self.cohort = CohortSection(self)
+        self._sections = (self.exam, self.lesion, self.analysis, self.result, self.cohort)
+
+        scene, interaction = slicer.mrmlScene, markups.interactionNode()
+        for event in (
+            scene.NodeAddedEvent,
+            scene.NodeRemovedEvent,
+            scene.EndCloseEvent,
+            scene.EndImportEvent,
+        ):
+            self.addObserver(scene, event, self._onSceneChanged)
+        self.addObserver(interaction, interaction.InteractionModeChangedEvent, self._onMouseModeChanged)
+        if crosshair := views.crosshair():
+            self.addObserver(crosshair, crosshair.CursorPositionModifiedEvent, self._onCursorMoved)
+        self.refresh()
+
+    @property
+    def isSettled(self) -> bool:
+        """Whether no work or refresh is under way."""
+        return self.runner.isIdle and not self._timer.isActive()
+
+    def close(self) -> None:
+        self.removeObservers()
+        self._watchOnly(set())
+        self._timer.stop()
+        self.runner.close()
+
+    def refreshSoon(self) -> None:
+        if not self._timer.isActive():
+            self._timer.start()
+
+    def refresh(self) -> None:
+        if slicer.mrmlScene.IsBatchProcessing():
+            self.refreshSoon()
+            return
+        self.lesion.finishPlacing()
+        case, message = state.parameters().case, self.runner.message
+        if case != self._case:
+            self._case, self.lesion.selected = case, ""
+            for section in self._sections:
+                section.forgetTyping()
+        self.lesions = []
+        try:
+            state.checkFormat()
+        except InputError as problem:
+            message = message or str(problem)
+        try:
+            for each in state.cases():
+                results.markIfStale(each)
+            if case:
+                self.lesions = lesions.allLesions(case)
+                lesions.drawEllipses(case)
+        except InputError as problem:
+            message = str(problem)
+        for section in self._sections:
+            section.refresh(case)
+        # The exam's section shows its own problem.
+        message = "" if case and message == case.problem else message
+        self.runner.show(
+            wording.forPanel(
+                message, load_modality(state.parameters().modalityName).settings, TrainingSettings
+            )
+        )
+        self._watch()
+
+    def reveal(self, widget: Widget) -> None:
+        """Scroll Slicer's module panel to a widget, once that has been laid out."""
+
+        def scroll() -> None:
+            area = self.widget
+            while area and not area.inherits("QScrollArea"):
+                area = area.parent()
+            if area:
+                area.ensureWidgetVisible(widget)
+
+        qt.QTimer.singleShot(REFRESH_DELAY_MS, scroll)
+
+    def _watch(self) -> None:
+        """With tags of its own, because Slicer's mixin would keep every deleted exam in memory."""
+        watched = {state.parameters().node}
+        for case in state.cases():
+            watched.update(case.inputNodes(), filter(None, map(frames.proxyOf, case.examNodes)))
+        self._watchOnly(watched)
+
+    def _watchOnly(self, nodes: set[Node]) -> None:
+        for node in self._tags.keys() - nodes:
+            node.RemoveObserver(self._tags.pop(node))
+        for node in nodes - self._tags.keys():
+            self._tags[node] = node.AddObserver(vtk.vtkCommand.AnyEvent, self._onSceneChanged)
+
+    def _onSceneChanged(self, *event: object) -> None:
+        self.refreshSoon()
+
+    def _onMouseModeChanged(self, *event: object) -> None:
+        self.lesion.onPlacingChanged()
+        self.refreshSoon()
+
+    def _onCursorMoved(self, *event: object) -> None:
+        chart = layouts.shownChart()
+        if self._case and chart and chart is cursor.cursorChart(self._case):
+            cursor.followCursor(self._case)

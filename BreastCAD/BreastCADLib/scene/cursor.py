@@ -1,0 +1,49 @@
+"""The signal of the voxel under the mouse, through all frames, as a chart."""
+
+import numpy as np
+import slicer
+
+from BreastCADLogic.case.measurement import Plot, Series
+
+from . import frames, tables, views
+from .geometry import flipRasLps
+from .nodes import Node, referenced, setReferenced
+from .state import Case
+
+TITLE = "Curve under the cursor"
+
+
+def cursorChart(case: Case, *, create: bool = False) -> Node | None:
+    if create and not case.node.GetNodeReference("cursor"):
+        nodes = tables.addChart(_plot(case, None), TITLE)
+        nodes[0].SetLegendVisibility(False)
+        setReferenced(case.node, "cursor", nodes)
+    return next((node for node in referenced(case.node, "cursor") if node.IsA("vtkMRMLPlotChartNode")), None)
+
+
+def followCursor(case: Case) -> None:
+    """Off the exam, the last curve stays."""
+    ras, cursor, chart = [0.0, 0.0, 0.0], views.crosshair(), cursorChart(case)
+    if chart and cursor and case.examNodes and cursor.GetCursorPositionRAS(ras):
+        grid = case.grid(0)
+        index = np.rint(grid.to_index(flipRasLps(ras))).astype(int)
+        if ((index >= 0) & (index < grid.shape)).all():
+            plot = _plot(case, tuple(index))
+            with slicer.util.NodeModify(chart):
+                chart.SetXAxisTitle(plot.x_label)
+                tables.fillChart(chart, plot)
+
+
+def _plot(case: Case, index: tuple[int, ...] | None) -> Plot:
+    axis, description = case.modality.frame_axis, case.description
+    assert axis
+    shape = case.grid(0).shape
+    signal = [
+        float(voxels[index]) if index and voxels.shape == shape else np.nan
+        for voxels in frames.seriesFrames(case.examNodes)
+    ]
+    positions, order = description.get("found", {}).get(axis.setting), description.get("order")
+    if positions and order and len(order) == len(signal):
+        series = Series("Signal", positions, [signal[stored] for stored in order])
+        return Plot(TITLE, f"{axis.title} ({axis.unit})", "Signal", [series])
+    return Plot(TITLE, "Frame", "Signal", [Series("Signal", list(range(1, len(signal) + 1)), signal)])

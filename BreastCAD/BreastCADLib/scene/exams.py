@@ -1,0 +1,227 @@
+"""Gets a case's exam to the worker: as its own files while they match, else as a copy of its nodes."""
+
+import dataclasses
+import secrets
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from BreastCADLogic.case.marks import Mark
+from BreastCADLogic.case.request import CaseRequest
+from BreastCADLogic.errors import InputError
+from BreastCADLogic.worker import handover, likeness
+from BreastCADLogic.worker.mailbox import Worker
+
+from . import frames
+from .geometry import localGrid, toWorld
+from .nodes import Node, addNode, setReferenced
+from .state import Case
+from .task import Steps, job, scratchFolder
+
+
+@dataclass
+class Link:
+    """The files behind a case's nodes. They are never saved with the scene: a path may name a patient."""
+
+    paths: list[Path]
+    digest: str
+    """Of the nodes when they were found to match, or when the files were first suspected."""
+    opened: bool = False
+    """Whether BreastCAD made the nodes from these files."""
+    token: str = field(default_factory=secrets.token_hex)
+
+
+@dataclass(frozen=True)
+class Handover:
+    """An exam that the worker has read."""
+
+    request: CaseRequest
+    token: str
+    origin: dict[str, Any]
+
+    def argument(self, marks: Sequence[Mark] = (), **fields: Any) -> dict[str, Any]:
+        request = dataclasses.replace(self.request, marks=marks, **fields)
+        return {"request": request.to_json(), "token": self.token, "origin": self.origin}
+
+
+class Exams:
+    def __init__(self, worker: Worker) -> None:
+        self._worker = worker
+        self.links: dict[Case, Link] = {}
+
+    def link(self, case: Case, paths: Sequence[Path]) -> None:
+        """Suspect that these files hold the case's exam; without nodes, that exam is yet to be opened."""
+        nodes = case.examNodes
+        self.links.pop(case, None)
+        if paths:
+            digest = frames.examDigest(nodes) if nodes else ""
+            self.links[case] = Link([Path(path).absolute() for path in paths], digest, opened=not nodes)
+
+    def prepare(self, case: Case) -> Steps[Handover]:
+        """Have the worker read the exam, and note in the case what it found, or what is wrong."""
+        try:
+            yield "Checking the exam"
+            for _ in frames.fingerprints(case.examNodes):
+                yield "Checking the exam"
+            exam = (yield from self._fromFiles(case)) or (yield from self._fromNodes(case))
+        except InputError as problem:
+            case.problem, case.description = str(problem), {}
+            raise
+        case.problem = ""
+        return exam
+
+    def _fromFiles(self, case: Case) -> Steps[Handover | None]:
+        link, nodes = self.links.get(case), case.examNodes
+        if link is None or (nodes and not all(path.exists() for path in link.paths)):
+            return None
+        settings = case.settings
+        exam = Handover(
+            CaseRequest(case.modalityName, link.paths, (), self._withCompanions(case, settings)),
+            link.token,
+            {},
+        )
+        if nodes and link.digest != frames.examDigest(nodes):
+            return None
+        try:
+            description = yield job("inspect", case=exam.argument(), likeness=self._likeness(case))
+        except InputError:
+            # Slicer's importer may have made sense of a series that the reader refuses, but not of a picture.
+            if link.opened or not case.modality.frame_axis:
+                raise
+            return None
+        # A setting such as the series or the cine frame may pick other images from the same files.
+        repicked = link.opened and settings != case.origin.get("settings")
+        if not nodes or (description["order"] is None and repicked):
+            yield from self._addNodes(case, exam, description)
+            link.digest = frames.examDigest(case.examNodes)
+            description = yield job("inspect", case=exam.argument(), likeness=self._likeness(case))
+        if description["order"] is None:
+            case.origin = case.origin or {"synthetic": description["synthetic"]}
+            del self.links[case]
+            return None
+        case.description, case.origin = description, description | {"settings": settings}
+        isMoved = any(
+            not np.allclose(toWorld(frames.shownVolume(node)), np.eye(4)) for node in case.examNodes
+        )
+        return None if isMoved and case.modality.frame_axis else exam
+
+    def _fromNodes(self, case: Case) -> Steps[Handover]:
+        nodes, origin, settings = case.examNodes, case.origin, case.settings
+        if not nodes:
+            raise InputError("The exam is no longer in the scene. Open it again.")
+        origin["synthetic"] = origin.get("synthetic") or any(
+            node.GetAttribute(frames.SYNTHETIC_ATTRIBUTE) for node in nodes
+        )
+        # The nodes hold the frames as the reader left them, so what it found replaces what it was told.
+        found = origin.get("found", {})
+        settings |= {
+            name: found[name] for name in found if settings.get(name) == origin["settings"].get(name)
+        }
+        if any(case.settings.get(name) != origin["settings"].get(name) for name in found):
+            del origin["notes"]
+        order = origin.get("order")
+        token = f"{frames.examDigest(nodes)}{order}"
+        yield "Handing over the exam"
+        request = CaseRequest(
+            case.modalityName, self._export(case, token, order), (), self._withCompanions(case, settings)
+        )
+        exam = Handover(request, token + str(origin["synthetic"]), origin)
+        case.description = yield job("inspect", case=exam.argument(), likeness=self._likeness(case))
+        return exam
+
+    def _export(self, case: Case, token: str, order: list[int] | None) -> list[Path]:
+        """Write the nodes' voxels, unless that was done before. One exam is kept at a time."""
+        folder, nodes = self._worker.folder / "exam", case.examNodes
+        stamp, token = folder / "stamp", f"{case.modalityName} {token}"
+        if not (stamp.exists() and stamp.read_text() == token):
+            shutil.rmtree(folder, ignore_errors=True)
+            folder.mkdir()
+            if case.modality.frame_axis:
+                frames.checkOneGrid(nodes)
+                stored = frames.seriesFrames(nodes)
+                ordered = (
+                    [stored[index] for index in order] if order and len(order) == len(stored) else stored
+                )
+                attributes = frames.frameAttributes(nodes[0])
+                handover.write_series(ordered, frames.worldGrid(nodes[0]), folder, False, attributes)
+            else:
+                handover.write_pictures([_picture(node) for node in nodes], folder, False)
+            stamp.write_text(token)
+        return sorted(folder.glob("*.nrrd"), key=lambda path: (len(path.name), path))
+
+    def _likeness(self, case: Case) -> Path | None:
+        nodes = case.examNodes
+        if not nodes:
+            return None
+        path = self._worker.folder / f"likeness-{case.modalityName}-{frames.examDigest(nodes)}.npz"
+        if not path.exists():
+            if case.modality.frame_axis:
+                grid = localGrid(frames.shownVolume(nodes[0]))
+                likeness.save_series_likeness(path, list(frames.fingerprints(nodes)), grid)
+            else:
+                likeness.save_picture_likeness(path, [_picture(node) for node in nodes])
+        return path
+
+    def _withCompanions(self, case: Case, settings: dict[str, Any]) -> dict[str, Any]:
+        paths = {}
+        for name, node in case.companions.items():
+            folder = self._worker.folder / f"companion-{frames.examDigest([node])}"
+            if not folder.exists():
+                folder.mkdir()
+                handover.write_pictures(
+                    [_picture(node)], folder, bool(node.GetAttribute(frames.SYNTHETIC_ATTRIBUTE))
+                )
+            (paths[name],) = folder.iterdir()
+        return settings | paths
+
+    def _addNodes(self, case: Case, exam: Handover, description: dict[str, Any]) -> Steps[None]:
+        earlier, nodes = case.examNodes, []
+        grids = [handover.grid_from_json(stored) for stored in description["grids"]]
+        name = case.name + (" (synthetic)" if description["synthetic"] else "")
+        try:
+            with scratchFolder(self._worker) as folder:
+                paths = yield job("frames", case=exam.argument(), folder=folder)
+                if case.modality.frame_axis:
+                    nodes.append(addNode("vtkMRMLSequenceNode", name))
+                    nodes[0].SetIndexName("frame")
+                    nodes[0].SetIndexUnit("")
+                for index, path in enumerate(paths):
+                    yield "Loading the exam"
+                    pixels = np.load(path)
+                    if case.modality.frame_axis:
+                        frames.appendFrame(nodes[0], pixels, grids[0])
+                        continue
+                    # Marks keep their place on a picture only if it keeps its size in the scene.
+                    stays = index < len(earlier) and localGrid(earlier[index]).shape == grids[index].shape
+                    grid = localGrid(earlier[index]) if stays else grids[index]
+                    nodes.append(
+                        frames.addVolume(pixels, grid, f"{name} view {index + 1}" if paths[1:] else name)
+                    )
+        except BaseException:
+            frames.removeExam(nodes)
+            raise
+        for node in nodes:
+            node.SetAttribute(frames.MODALITY_ATTRIBUTE, case.modalityName)
+            node.SetAttribute(frames.SYNTHETIC_ATTRIBUTE, "true" if description["synthetic"] else None)
+            frames.shownVolume(node).CreateDefaultDisplayNodes()
+        setReferenced(case.node, "exam", nodes)
+        frames.removeExam(earlier)
+
+
+def toExam(case: Case, view: int) -> np.ndarray:
+    """From the scene's LPS coordinates to the worker's, which differ for a picture by its pixel size."""
+    if case.modality.frame_axis:
+        return np.eye(4)
+    examGrid = handover.grid_from_json(case.description["grids"][view])
+    return examGrid.index_to_lps @ np.linalg.inv(case.grid(view).index_to_lps)
+
+
+def _picture(volume: Node) -> np.ndarray:
+    pixels = frames.pixelsOf(volume)
+    if len(pixels) > 1:
+        raise InputError(f"The volume has {len(pixels)} slices. Open its file here to choose one frame.")
+    return pixels

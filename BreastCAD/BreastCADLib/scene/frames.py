@@ -1,0 +1,203 @@
+"""An exam in the scene: a sequence, a multivolume, or a list of volumes."""
+
+import hashlib
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+from vtkmodules.util.numpy_support import vtk_to_numpy
+
+from BreastCADLogic.errors import InputError
+from BreastCADLogic.imaging.alignment import fill_same_space
+from BreastCADLogic.imaging.grid import Grid
+from BreastCADLogic.worker.likeness import fingerprint, sample_indices
+
+from .geometry import ijkToRas, localGrid, moved, roughly, toWorld
+from .nodes import Node, addNode, removeNodes
+
+RESULT_ATTRIBUTE = "BreastCAD.Result"
+MODALITY_ATTRIBUTE = "BreastCAD.Modality"
+"""On the exams that BreastCAD's own reader made."""
+SYNTHETIC_ATTRIBUTE = "BreastCAD.Synthetic"
+_FILE_LIST = "MultiVolume.FrameFileList"
+_fingerprintsAt: dict[int, list[np.ndarray]] = {}
+"""By the time of an image's last change. VTK's clock never repeats, so that alone tells images apart."""
+
+
+def examChoices(modality: Any) -> list[Node]:
+    """The nodes that could be an exam of this modality, or one frame or view of it."""
+    volumes = [
+        volume
+        for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+        if volume.GetImageData() is not None
+        and not (volume.GetHideFromEditors() or volume.IsA("vtkMRMLLabelMapVolumeNode"))
+        and not volume.GetAttribute(RESULT_ATTRIBUTE)
+    ]
+    if modality.frame_axis:
+        sequences = slicer.util.getNodesByClass("vtkMRMLSequenceNode")
+        choices = [each for each in sequences if each.GetDataNodeClassName() == "vtkMRMLScalarVolumeNode"]
+        choices += [volume for volume in volumes if sequenceOf(volume) is None]
+    else:
+        choices = [volume for volume in volumes if volume.GetImageData().GetDimensions()[2] == 1]
+    return [node for node in choices if node.GetAttribute(MODALITY_ATTRIBUTE) in (None, modality.name)]
+
+
+def sequenceOf(volume: Node) -> Node | None:
+    """The sequence whose current frame `volume` shows."""
+    browser = slicer.modules.sequences.logic().GetFirstBrowserNodeForProxyNode(volume)
+    return browser and browser.GetSequenceNode(volume)
+
+
+def proxyOf(node: Node) -> Node | None:
+    """The volume that shows the current frame of `node`, if that is a sequence and has one."""
+    logic = slicer.modules.sequences.logic()
+    browser = logic.GetFirstBrowserNodeForSequenceNode(node) if node.IsA("vtkMRMLSequenceNode") else None
+    return browser and browser.GetProxyNode(node)
+
+
+def shownVolume(node: Node) -> Node:
+    """The volume that stands for `node` in the views and carries its transform: a sequence's proxy."""
+    if not node.IsA("vtkMRMLSequenceNode"):
+        return node
+    logic = slicer.modules.sequences.logic()
+    browser = logic.GetFirstBrowserNodeForSequenceNode(node)
+    if browser is None:
+        browser = addNode("vtkMRMLSequenceBrowserNode", f"{node.GetName()} browser")
+        browser.SetAndObserveMasterSequenceNodeID(node.GetID())
+        # The proxy then shares each frame's memory rather than copying it.
+        browser.SetSaveChanges(node, True)
+    if browser.GetProxyNode(node) is None:
+        logic.UpdateProxyNodesFromSequences(browser)
+    proxy = browser.GetProxyNode(node)
+    if proxy is None:
+        raise InputError("The sequence has no frame to show. Turn its playback on in the Sequences module.")
+    return proxy
+
+
+def showFrame(node: Node, index: int) -> None:
+    if node.IsA("vtkMRMLSequenceNode"):
+        slicer.modules.sequences.logic().GetFirstBrowserNodeForSequenceNode(node).SetSelectedItemNumber(index)
+    elif node.IsA("vtkMRMLMultiVolumeNode") and node.GetDisplayNode():
+        node.GetDisplayNode().SetFrameComponent(index)
+
+
+def worldGrid(node: Node) -> Grid:
+    volume = shownVolume(node)
+    return moved(localGrid(volume), toWorld(volume))
+
+
+def pixelsOf(volume: Node) -> np.ndarray:
+    """A view of shape (slice, row, column), with a last axis if there are several components."""
+    image = volume.GetImageData()
+    if image is None or image.GetPointData().GetScalars() is None:
+        raise InputError("One of the exam's volumes is empty. Load it again.")
+    flat = vtk_to_numpy(image.GetPointData().GetScalars())
+    return flat.reshape(*reversed(image.GetDimensions()), *flat.shape[1:])
+
+
+def seriesFrames(nodes: Sequence[Node]) -> list[np.ndarray]:
+    """Every frame, as stored. Each component of a multivolume is a frame."""
+    return [voxels for volume in _volumes(nodes) for voxels in _components(volume)]
+
+
+def checkOneGrid(nodes: Sequence[Node]) -> None:
+    first, *others = (
+        moved(localGrid(volume), toWorld(shownVolume(node))) for node in nodes for volume in _volumes([node])
+    )
+    for number, grid in enumerate(others, 2):
+        if not grid.matches(first):
+            remedy = "Open its files" if fill_same_space(first, grid) else "Resample it, or leave it out"
+            raise InputError(
+                f"Frame {number} ({grid.describe_extent()}) is not on the grid of the first "
+                f"({first.describe_extent()}). {remedy}."
+            )
+
+
+def fingerprints(nodes: Sequence[Node]) -> Iterator[np.ndarray]:
+    for volume in _volumes(nodes):
+        frames, changedAt = _components(volume), volume.GetImageData().GetMTime()
+        if changedAt not in _fingerprintsAt:
+            indices = sample_indices(localGrid(volume))
+            _fingerprintsAt[changedAt] = [fingerprint(voxels, indices) for voxels in frames]
+        yield from _fingerprintsAt[changedAt]
+
+
+def examDigest(nodes: Sequence[Node]) -> str:
+    """Changes with any voxel or transform, but not when the scene is saved and loaded."""
+    digest = hashlib.sha256(b"".join(each.tobytes() for each in fingerprints(nodes)))
+    digest.update(str([roughly(worldGrid(node).corners_lps()) for node in nodes]).encode())
+    return digest.hexdigest()[:16]
+
+
+def frameAttributes(node: Node) -> dict[str, str]:
+    """What Slicer's DICOM importer noted about the frames, less the file list, which may name a patient."""
+    names = [name for name in node.GetAttributeNames() or () if name.startswith("MultiVolume.")]
+    return {name: node.GetAttribute(name) for name in names if name != _FILE_LIST}
+
+
+def filesBehind(nodes: Sequence[Node]) -> list[Path]:
+    """The files that Slicer loaded the nodes from; none unless all are still there."""
+    paths = [Path(name) for node in nodes for name in _fileNames(node) or [""]]
+    return list(dict.fromkeys(paths)) if all(path.is_file() for path in paths) else []
+
+
+def addVolume(pixels: np.ndarray, grid: Grid, name: str, className: str = "vtkMRMLScalarVolumeNode") -> Node:
+    volume = addNode("vtkMRMLVectorVolumeNode" if pixels.ndim == 4 else className, name)
+    if pixels.ndim == 4:
+        volume.SetVoxelVectorType(volume.VoxelVectorTypeColorRGB)
+    _fill(volume, pixels, grid)
+    return volume
+
+
+def appendFrame(sequence: Node, voxels: np.ndarray, grid: Grid) -> None:
+    if np.linalg.det(grid.index_to_lps) > 0:
+        # Left-handed in Slicer's axis order: it would reverse the slices when it loads a saved scene.
+        flip = np.diag([-1.0, 1, 1, 1])
+        flip[0, 3] = grid.shape[0] - 1
+        voxels, grid = voxels[::-1], Grid(grid.shape, grid.index_to_lps @ flip)
+    # The sequence copies what it is given, so the frame is filled afterwards.
+    frame = sequence.SetDataNodeAtValue(
+        slicer.vtkMRMLScalarVolumeNode(), str(sequence.GetNumberOfDataNodes())
+    )
+    _fill(frame, voxels, grid)
+
+
+def removeExam(nodes: Sequence[Node]) -> None:
+    logic = slicer.modules.sequences.logic()
+    for node in nodes:
+        browser = logic.GetFirstBrowserNodeForSequenceNode(node) if node.IsA("vtkMRMLSequenceNode") else None
+        removeNodes(filter(None, [browser, browser and browser.GetProxyNode(node), node]))
+
+
+def _fill(volume: Node, pixels: np.ndarray, grid: Grid) -> None:
+    volume.SetIJKToRASMatrix(ijkToRas(grid))
+    # Slicer's images cannot hold these types.
+    stored = {"bool": "uint8", "int64": "float64", "uint64": "float64", "float16": "float32"}
+    slicer.util.updateVolumeFromArray(
+        volume, pixels.astype(stored.get(pixels.dtype.name, pixels.dtype), copy=False)
+    )
+
+
+def _volumes(nodes: Sequence[Node]) -> Iterator[Node]:
+    for node in nodes:
+        if node.IsA("vtkMRMLSequenceNode"):
+            yield from map(node.GetNthDataNode, range(node.GetNumberOfDataNodes()))
+        else:
+            yield node
+
+
+def _components(volume: Node) -> list[np.ndarray]:
+    pixels = pixelsOf(volume)
+    return list(np.moveaxis(pixels, -1, 0)) if pixels.ndim == 4 else [pixels]
+
+
+def _fileNames(node: Node) -> list[str]:
+    if fileList := node.GetAttribute(_FILE_LIST):
+        return fileList.split(",")
+    if instances := node.GetAttribute("DICOM.instanceUIDs"):
+        database = getattr(slicer, "dicomDatabase", None)
+        return [database.fileForInstance(uid) for uid in instances.split()] if database else []
+    storage = node.GetStorageNode()
+    return [storage.GetFullNameFromFileName()] if storage and storage.GetFileName() else []

@@ -1,0 +1,95 @@
+"""View layouts: a row of slices, with a plot and a table beneath once there is something to show in them."""
+
+import slicer
+
+from .nodes import Node
+
+FIRST_LAYOUT_ID = 7340
+USUAL_VIEW_COUNT = 4
+_STANDARD_SLICES = (
+    ("Red", "Axial", "#F34A33"),
+    ("Yellow", "Sagittal", "#EDD54C"),
+    ("Green", "Coronal", "#6EB04B"),
+)
+_PLOT = ("vtkMRMLPlotViewNode", "PlotView1")
+_TABLE = ("vtkMRMLTableViewNode", "TableView1")
+
+
+def sliceName(index: int) -> str:
+    return _slice(index)[0]
+
+
+def registerLayouts() -> None:
+    """At start-up, so that a saved scene finds its layout."""
+    for sliceCount in range(USUAL_VIEW_COUNT + 1):
+        for withResults in (False, True):
+            _register(sliceCount, withResults)
+
+
+def setLayout(sliceCount: int, withResults: bool) -> None:
+    if layout := _layoutNode():
+        layout.SetViewArrangement(_register(sliceCount, withResults))
+
+
+def lacksSlices() -> bool:
+    layout = _layoutNode()
+    return layout is not None and layout.GetViewArrangement() in (FIRST_LAYOUT_ID, FIRST_LAYOUT_ID + 1)
+
+
+def showChart(chart: Node | None) -> None:
+    if view := slicer.mrmlScene.GetSingletonNode(_PLOT[1], _PLOT[0]):
+        view.SetPlotChartNodeID(chart and chart.GetID())
+
+
+def shownChart() -> Node | None:
+    view = slicer.mrmlScene.GetSingletonNode(_PLOT[1], _PLOT[0])
+    return view and view.GetPlotChartNode()
+
+
+def showTable(table: Node | None) -> None:
+    if view := slicer.mrmlScene.GetSingletonNode(_TABLE[1], _TABLE[0]):
+        view.SetTableNodeID(table and table.GetID())
+
+
+def shownTable() -> Node | None:
+    view = slicer.mrmlScene.GetSingletonNode(_TABLE[1], _TABLE[0])
+    return view and view.GetTableNode()
+
+
+def _layoutNode() -> Node | None:
+    """None where Slicer has no main window."""
+    return slicer.mrmlScene.GetFirstNodeByClass("vtkMRMLLayoutNode")
+
+
+def _slice(index: int) -> tuple[str, str, str]:
+    return (
+        _STANDARD_SLICES[index]
+        if index < len(_STANDARD_SLICES)
+        else (f"Slice{index + 1}", "Axial", "#8C8C8C")
+    )
+
+
+def _register(sliceCount: int, withResults: bool) -> int:
+    layoutId, layout = FIRST_LAYOUT_ID + 2 * sliceCount + withResults, _layoutNode()
+    if layout and not layout.IsLayoutDescription(layoutId):
+        slices = [
+            _view("vtkMRMLSliceNode", name, orientation=orientation, viewlabel=name[0], viewcolor=colour)
+            for name, orientation, colour in map(_slice, range(sliceCount))
+        ]
+        rows = [(600, slices)] * bool(slices)
+        rows += [(400, [_view(*_PLOT, viewlabel="P"), _view(*_TABLE, viewlabel="T")])] * (
+            withResults or not slices
+        )
+        items = "".join(
+            f'<item splitSize="{size}"><layout type="horizontal">{"".join(views)}</layout></item>'
+            for size, views in rows
+        )
+        layout.AddLayoutDescription(layoutId, f'<layout type="vertical" split="true">{items}</layout>')
+    return layoutId
+
+
+def _view(className: str, tag: str, **properties: str) -> str:
+    defaults = "".join(
+        f'<property name="{name}" action="default">{value}</property>' for name, value in properties.items()
+    )
+    return f'<item><view class="{className}" singletontag="{tag}">{defaults}</view></item>'

@@ -1,0 +1,223 @@
+"""Which lesions a case has: its markups and its segments, and which of the two counts.
+
+Analysis gives each markup a segment. The markup stays in charge until that segment is edited.
+"""
+
+import dataclasses
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+
+from BreastCADLogic.case.marks import Ellipse, Mark, MaskFile, Seed
+from BreastCADLogic.errors import InputError
+from BreastCADLogic.imaging.alignment import align_mask
+from BreastCADLogic.imaging.grid import Grid
+from BreastCADLogic.imaging.mask import Mask
+from BreastCADLogic.worker.handover import load_mask, save_mask
+
+from . import markups, segments
+from .exams import toExam
+from .geometry import flipRasLps, moved
+from .nodes import Node
+from .state import Case
+
+_SEGMENT_ATTRIBUTE = "BreastCAD.Segment"
+_DIGEST_ATTRIBUTE = "BreastCAD.SegmentDigest"
+
+
+@dataclass(frozen=True, eq=False)
+class SceneLesion:
+    """One lesion in one view. It has a mark, a mask, or neither if its segment is empty or misplaced."""
+
+    name: str
+    view: int
+    markup: Node | None = None
+    segmentId: str = ""
+    mark: Mark | None = None
+    outline: Mask | None = None
+    """The segment's voxels, whether drawn or found from the mark."""
+    problem: str = ""
+
+    @property
+    def mask(self) -> Mask | None:
+        return None if self.mark else self.outline
+
+    @property
+    def isEmpty(self) -> bool:
+        return not (self.mark or self.mask or self.problem)
+
+    def centreRas(self) -> np.ndarray | None:
+        if mask := self.outline:
+            # The centre of a ring or an arc lies outside it.
+            inside = np.argwhere(mask.voxels) + [axis.start for axis in mask.window]
+            nearest = inside[np.square(inside - mask.centroid_index).sum(axis=1).argmin()]
+            return flipRasLps(mask.grid.to_lps(nearest))
+        return markups.centreOf(self.markup) if self.mark else None
+
+
+def allLesions(case: Case) -> list[SceneLesion]:
+    found: list[SceneLesion] = []
+    for view in range(len(case.viewNodes)):
+        for lesion in _inView(case, view):
+            taken = {other.name for other in found if other.view == view}
+            names = (lesion.name if number == 1 else f"{lesion.name} ({number})" for number in count(1))
+            found.append(dataclasses.replace(lesion, name=next(name for name in names if name not in taken)))
+    return found
+
+
+def chosenLesions(case: Case) -> list[SceneLesion]:
+    leftOut = case.leftOut
+    return [lesion for lesion in allLesions(case) if not lesion.isEmpty and lesion.name not in leftOut]
+
+
+def freeName(case: Case, view: int) -> str:
+    """Marks of one name are one lesion, so this is a lesion that the view lacks, or else a new one."""
+    lesions = allLesions(case)
+    here = {lesion.name for lesion in lesions if lesion.view == view}
+    names = [lesion.name for lesion in lesions] + [f"Lesion {number + 1}" for number in range(len(here) + 1)]
+    return next(name for name in names if name not in here)
+
+
+def attachMarkup(case: Case, markup: Node, view: int, name: str = "") -> None:
+    name = name or freeName(case, view)
+    if name not in {lesion.name for lesion in allLesions(case)}:
+        forget(case, name)
+    markup.SetName(name)
+    case.node.AddNodeReferenceID(f"mark{view}", markup.GetID())
+
+
+def removeLesion(case: Case, name: str) -> None:
+    """Delete a lesion's marks and untouched outlines. What the user drew is only left out."""
+    isDrawn = False
+    for lesion in allLesions(case):
+        if lesion.name == name:
+            if lesion.markup:
+                markups.removeMarkup(lesion.markup)
+            if lesion.mask or lesion.problem:
+                isDrawn = True
+            elif lesion.segmentId:
+                ensureSegmentation(case, lesion.view).RemoveSegment(lesion.segmentId)
+    forget(case, name)
+    if isDrawn:
+        case.leftOut = [*case.leftOut, name]
+
+
+def forget(case: Case, name: str) -> None:
+    case.findings = {other: values for other, values in case.findings.items() if other != name}
+    case.leftOut = [other for other in case.leftOut if other != name]
+
+
+def ensureSegmentation(case: Case, view: int) -> Node:
+    if case.segmentation(view) is None:
+        suffix = f" view {view + 1}" if case.viewNodes[1:] else ""
+        case.setSegmentation(view, segments.addSegmentation(case.views[view], f"{case.name} lesions{suffix}"))
+    return case.segmentation(view)
+
+
+def addEmptySegment(case: Case, view: int) -> str:
+    """For the user to paint. Returns its ID."""
+    name, segmentation = freeName(case, view), ensureSegmentation(case, view).GetSegmentation()
+    return segmentation.AddEmptySegment("", name, segments.nextColour(segmentation))
+
+
+def drawEllipses(case: Case) -> None:
+    markups.removeOrphanEllipses()
+    for lesion in allLesions(case):
+        if isinstance(lesion.mark, Ellipse):
+            markups.drawEllipse(lesion.markup, lesion.mark, case.grid(lesion.view))
+
+
+def describeInputs(lesions: Sequence[SceneLesion]) -> dict[str, list[str]]:
+    """By name, text that differs whenever the lesion was moved or redrawn."""
+    described: dict[str, list[str]] = {}
+    for lesion in lesions:
+        shape = segments.maskDigest(lesion.mask) if lesion.mask else lesion.mark
+        described.setdefault(lesion.name, []).append(f"{lesion.view} {shape}")
+    return described
+
+
+def marksForWorker(case: Case, lesions: Sequence[SceneLesion], folder: Path) -> list[Mark]:
+    marks: list[Mark] = []
+    for index, lesion in enumerate(lesions):
+        matrix = toExam(case, lesion.view)
+        if lesion.problem:
+            raise InputError(lesion.problem)
+        if lesion.mask:
+            mask = dataclasses.replace(lesion.mask, grid=moved(lesion.mask.grid, matrix))
+            mark: Mark | None = MaskFile(save_mask(mask, folder / f"drawn{index}"))
+        else:
+            mark = movedMark(lesion.mark, matrix)
+        assert mark
+        marks.append(dataclasses.replace(mark, name=lesion.name, view=lesion.view))
+    return marks
+
+
+def movedMark(mark: Any, matrix: np.ndarray) -> Mark:
+    if not isinstance(mark, Seed):
+        return mark
+    return Seed(*(matrix @ [mark.left_mm, mark.posterior_mm, mark.superior_mm, 1])[:3].tolist())
+
+
+def loadOutline(case: Case, outline: dict[str, Any]) -> Mask:
+    """One of the worker's masks on its view's grid in the scene."""
+    mask, view = load_mask(outline["file"]), outline["view"]
+    inScene = dataclasses.replace(mask, grid=moved(mask.grid, np.linalg.inv(toExam(case, view))))
+    return align_mask(inScene, case.grid(view), outline["name"])
+
+
+def showOutlines(case: Case, outlines: Sequence[dict[str, Any]]) -> None:
+    """Give each markup its segment, and drop those whose segment has been edited and has taken over."""
+    byPlace = {(outline["name"], outline["view"]): outline for outline in outlines}
+    for lesion in allLesions(case):
+        outline = byPlace.get((lesion.name, lesion.view))
+        if lesion.markup is None or outline is None:
+            continue
+        if lesion.mark is None:
+            markups.removeMarkup(lesion.markup)
+            continue
+        segmentation = ensureSegmentation(case, lesion.view)
+        segmentId = segments.setSegment(
+            segmentation, lesion.segmentId, lesion.name, loadOutline(case, outline)
+        )
+        stored = _maskOf(segmentation, segmentId, case.grid(lesion.view))
+        lesion.markup.SetAttribute(_SEGMENT_ATTRIBUTE, segmentId)
+        lesion.markup.SetAttribute(_DIGEST_ATTRIBUTE, segments.maskDigest(stored) if stored else None)
+
+
+def _inView(case: Case, view: int) -> Iterator[SceneLesion]:
+    grid, segmentation = case.grid(view), case.segmentation(view)
+    placed = list(filter(markups.isPlaced, case.markups(view)))
+    for segmentId, name in segments.segmentNames(segmentation).items():
+        markup = next((each for each in placed if each.GetAttribute(_SEGMENT_ATTRIBUTE) == segmentId), None)
+        placed = [each for each in placed if each is not markup]
+        lesion = SceneLesion(name.strip() or "Lesion", view, markup, segmentId)
+        try:
+            mask = _maskOf(segmentation, segmentId, grid)
+        except InputError as problem:
+            yield dataclasses.replace(lesion, problem=str(problem))
+            continue
+        if markup and (mask is None or segments.maskDigest(mask) == markup.GetAttribute(_DIGEST_ATTRIBUTE)):
+            yield dataclasses.replace(lesion, mark=markups.markOf(markup, grid), outline=mask)
+        else:
+            yield dataclasses.replace(lesion, outline=mask)
+    for markup in placed:
+        yield SceneLesion(markup.GetName(), view, markup, mark=markups.markOf(markup, grid))
+
+
+def _maskOf(segmentation: Node, segmentId: str, grid: Grid) -> Mask | None:
+    state = (segments.changedAt(segmentation, segmentId), grid.shape, grid.index_to_lps.tobytes())
+    return _cachedMask(segmentation.GetID(), segmentId, *state)
+
+
+@lru_cache(maxsize=512)
+def _cachedMask(
+    nodeId: str, segmentId: str, changedAt: object, shape: tuple[int, ...], matrix: bytes
+) -> Mask | None:
+    grid = Grid(shape, np.frombuffer(matrix).reshape(4, 4))
+    return segments.maskOf(slicer.mrmlScene.GetNodeByID(nodeId), segmentId, grid)

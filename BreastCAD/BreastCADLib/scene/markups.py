@@ -1,0 +1,151 @@
+"""Clicks, boxes and ellipses as markups: a point, or a region that is dragged out."""
+
+from itertools import product
+
+import numpy as np
+import slicer
+import vtk
+
+from BreastCADLogic.case.marks import MARK_TYPES, Box, Ellipse, Mark, Seed
+from BreastCADLogic.imaging.grid import Grid
+
+from .geometry import flipRasLps
+from .nodes import Node, addNode, referenced, removeNodes
+
+KIND_ATTRIBUTE = "BreastCAD.Mark"
+COLOUR = (0.3, 0.9, 1.0)
+DECIMALS = 2
+"""Slicer keeps a region's centre in single precision; rounding gives back the numbers that were typed."""
+
+
+def addMarkup(kind: str, name: str) -> Node:
+    """A markup that has no position yet."""
+    className = "vtkMRMLMarkupsFiducialNode" if kind == Seed.kind else "vtkMRMLMarkupsROINode"
+    markup = slicer.modules.markups.logic().AddNewMarkupsNode(className, name)
+    markup.SetAttribute(KIND_ATTRIBUTE, kind)
+    display = markup.GetDisplayNode()
+    display.SetSelectedColor(COLOUR)
+    display.SetGlyphScale(1.5)
+    display.SetPointLabelsVisibility(False)
+    display.SetPropertiesLabelVisibility(False)
+    if kind == Seed.kind:
+        markup.SetMaximumNumberOfControlPoints(1)
+    else:
+        display.SetFillVisibility(False)
+        display.SetRotationHandleVisibility(False)
+        display.SetTranslationHandleVisibility(False)
+        display.SetInteractionHandleScale(1.2)
+    return markup
+
+
+def removeMarkup(markup: Node) -> None:
+    removeNodes([*referenced(markup, "ellipse"), markup])
+
+
+def isPlaced(markup: Node) -> bool:
+    if markup.IsA("vtkMRMLMarkupsROINode"):
+        return bool(
+            markup.GetNumberOfDefinedControlPoints()
+            == markup.GetNumberOfControlPoints()
+            > 0
+            < max(markup.GetSize())
+        )
+    return bool(markup.GetNumberOfDefinedControlPoints())
+
+
+def markOf(markup: Node, grid: Grid) -> Mark:
+    """A seed in the scene's LPS coordinates, or a box or ellipse in the pixels of `grid`."""
+    kind = markup.GetAttribute(KIND_ATTRIBUTE)
+    if kind == Seed.kind:
+        numbers = flipRasLps(markup.GetNthControlPointPositionWorld(0))
+    else:
+        corners = (
+            np.array([[*corner, 2] for corner in product(*((-size, size) for size in markup.GetSize()))]) / 2
+        )
+        cornersRas = corners @ slicer.util.arrayFromVTKMatrix(markup.GetObjectToWorldMatrix())[:3].T
+        pixels = grid.to_index(flipRasLps(cornersRas))[:, :0:-1]
+        low, high = pixels.min(axis=0), pixels.max(axis=0)
+        numbers = np.append(low, high) if kind == Box.kind else np.append(high + low, high - low) / 2
+    return MARK_TYPES[kind](*(numbers.round(DECIMALS) + 0.0).tolist())
+
+
+def place(markup: Node, mark: Mark, grid: Grid) -> None:
+    """The inverse of `markOf`."""
+    if isinstance(mark, Seed):
+        markup.AddControlPointWorld(flipRasLps([mark.left_mm, mark.posterior_mm, mark.superior_mm]))
+        return
+    if isinstance(mark, Box):
+        mark = Ellipse(
+            (mark.x0 + mark.x1) / 2, (mark.y0 + mark.y1) / 2, (mark.x1 - mark.x0) / 2, (mark.y1 - mark.y0) / 2
+        )
+    assert isinstance(mark, Ellipse)
+    objectToWorld = np.eye(4)
+    objectToWorld[:3, :3] = flipRasLps(grid.axes_lps.T[::-1]).T
+    objectToWorld[:3, 3] = flipRasLps(grid.to_lps([0, mark.centre_y, mark.centre_x]))
+    markup.SetAndObserveObjectToNodeMatrix(slicer.util.vtkMatrixFromArray(objectToWorld))
+    markup.SetSize(np.abs([2 * mark.radius_x, 2 * mark.radius_y, 1]) * grid.spacing_mm[::-1])
+
+
+def centreOf(markup: Node) -> np.ndarray:
+    """In RAS."""
+    isRegion = markup.IsA("vtkMRMLMarkupsROINode")
+    return np.array(markup.GetCenterWorld() if isRegion else markup.GetNthControlPointPositionWorld(0))
+
+
+def drawEllipse(markup: Node, mark: Ellipse, grid: Grid) -> None:
+    """Show the ellipse that fits the region, since Slicer has no such markup."""
+    model = markup.GetNodeReference("ellipse")
+    if model is None:
+        model = addNode("vtkMRMLModelNode", f"{markup.GetName()} ellipse", hidden=True)
+        model.SetSelectable(False)
+        model.CreateDefaultDisplayNodes()
+        display = model.GetDisplayNode()
+        display.SetColor(COLOUR)
+        display.SetVisibility2D(True)
+        display.SetVisibility3D(False)
+        display.SetSliceDisplayModeToProjection()
+        markup.SetNodeReferenceID("ellipse", model.GetID())
+        model.SetNodeReferenceID(KIND_ATTRIBUTE, markup.GetID())
+        model.SetAttribute(KIND_ATTRIBUTE, "")
+    if model.GetAttribute(KIND_ATTRIBUTE) != (drawn := str((mark, grid.corners_lps().round(2).tolist()))):
+        model.SetAttribute(KIND_ATTRIBUTE, drawn)
+        angles = np.linspace(0, 2 * np.pi, 73)
+        rows, columns = (
+            mark.centre_y + mark.radius_y * np.sin(angles),
+            mark.centre_x + mark.radius_x * np.cos(angles),
+        )
+        line = vtk.vtkPolyLineSource()
+        line.SetNumberOfPoints(len(angles))
+        for index, point in enumerate(flipRasLps(grid.to_lps(np.column_stack([0 * angles, rows, columns])))):
+            line.SetPoint(index, *point)
+        line.Update()
+        model.SetAndObservePolyData(line.GetOutput())
+
+
+def removeOrphanEllipses() -> None:
+    """Those whose region was deleted in the Data module."""
+    models = slicer.util.getNodesByClass("vtkMRMLModelNode")
+    removeNodes(
+        each
+        for each in models
+        if each.GetAttribute(KIND_ATTRIBUTE) and not each.GetNodeReference(KIND_ATTRIBUTE)
+    )
+
+
+def startPlacing(markup: Node) -> None:
+    """Make the next click, or drag, in a view position the markup."""
+    selection = slicer.mrmlScene.GetNodeByID("vtkMRMLSelectionNodeSingleton")
+    selection.SetReferenceActivePlaceNodeClassName(markup.GetClassName())
+    selection.SetActivePlaceNodeID(markup.GetID())
+    interaction = interactionNode()
+    interaction.SetPlaceModePersistence(False)
+    interaction.SetCurrentInteractionMode(interaction.Place)
+
+
+def interactionNode() -> Node:
+    return slicer.mrmlScene.GetNodeByID("vtkMRMLInteractionNodeSingleton")
+
+
+def isPlacing() -> bool:
+    interaction = interactionNode()
+    return bool(interaction.GetCurrentInteractionMode() == interaction.Place)

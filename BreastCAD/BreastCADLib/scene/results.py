@@ -1,0 +1,190 @@
+"""A results folder as nodes in one folder of the scene, and whether they still match their inputs."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from BreastCADLogic.case.measurement import Plot, Series
+from BreastCADLogic.case.result_files import lesion_from_json, plain_json, read_results
+from BreastCADLogic.case.results import LesionResult, Score
+from BreastCADLogic.errors import InputError
+from BreastCADLogic.features.catalogue import catalogue_of
+
+from . import frames, lesions, maps, tables
+from .exams import toExam
+from .nodes import Node, folderOf, putInFolder, removeNodes, setReferenced
+from .state import Case
+from .task import Steps
+
+ROLE_ATTRIBUTE = "BreastCAD.Role"
+"""On tables and charts: `features`, `scores`, or a plot's number, a slash and its lesion's name."""
+STALE_SUFFIX = " (out of date)"
+
+
+def signature(case: Case) -> dict[str, Any]:
+    """All that the numbers depend on. Findings, but for the lesion type, feed only the published rules."""
+    described = lesions.describeInputs(lesions.chosenLesions(case))
+    findings = case.findings
+    return {
+        "exam": frames.examDigest([*case.examNodes, *case.companions.values()]),
+        "outlines": described,
+        "settings": case.settings,
+        "lesion types": {name: findings.get(name, {}).get("lesion_type") for name in described},
+        "model": case.model,
+    }
+
+
+def staleReason(case: Case) -> str:
+    """Why the results no longer belong to the case's inputs; empty if they do, or if there are none."""
+    if not (analyzed := case.analyzed):
+        return ""
+    try:
+        current = signature(case)
+    except InputError as problem:
+        return str(problem)
+    before, now = analyzed["outlines"], current["outlines"]
+    if before != now and current["exam"] == analyzed["exam"]:
+        name = next(name for name in now | before if before.get(name) != now.get(name))
+        return f"{name} has been {'removed' if name not in now else 'edited' if name in before else 'added'}."
+    changed = [part for part in current if current[part] != analyzed[part]]
+    return f"The {changed[0]} changed." if changed else ""
+
+
+def markIfStale(case: Case) -> None:
+    """Say so in the nodes' names, which show wherever the results do."""
+    nodes, suffix = case.resultNodes, STALE_SUFFIX if staleReason(case) else ""
+    shown = [node for node in nodes if not node.GetHideFromEditors()]
+    if any(node.GetName().endswith(STALE_SUFFIX) != bool(suffix) for node in shown):
+        for node in shown:
+            node.SetName(node.GetName().removesuffix(STALE_SUFFIX) + suffix)
+            if node.IsA("vtkMRMLPlotChartNode"):
+                node.SetTitle(node.GetName())
+        putInFolder([], folderOf(nodes), f"{case.name} results{suffix}")
+
+
+def loadResults(case: Case, folder: Path, inputs: dict[str, Any]) -> Steps[None]:
+    """Replace the case's results. Until the last step the earlier ones stand, and a cancel leaves them."""
+    document, added = read_results(folder), []
+    marking = " (synthetic)" if document["synthetic"] else ""
+    try:
+        for entry in document["maps"]:
+            yield "Loading the maps"
+            view = f", view {entry['view'] + 1}" if case.viewNodes[1:] else ""
+            name = f"{entry['title']}{view}{marking}"
+            added += maps.addMap(entry, folder, np.linalg.inv(toExam(case, entry["view"])), name)
+        for role in ("features", "scores"):
+            added.append(tables.addTable(f"{case.name} {role}{marking}"))
+            added[-1].SetAttribute(ROLE_ATTRIBUTE, role)
+        for role, (name, plot) in _plots(document).items():
+            chart, *parts = tables.addChart(plot, name + marking)
+            chart.SetAttribute(ROLE_ATTRIBUTE, role)
+            added += [chart, *parts]
+    except BaseException:
+        removeNodes(added)
+        raise
+    earlier = case.resultNodes
+    putInFolder(added, folderOf(earlier), f"{case.name} results")
+    setReferenced(case.node, "result", added)
+    removeNodes(earlier)
+    case.results, case.analyzed = document, inputs
+    reassess(case)
+
+
+def reassess(case: Case) -> None:
+    """Apply the published rules to the findings as they now stand."""
+    document, modality = case.results, case.modality
+    for lesion in document.get("lesions", ()):
+        settings = modality.settings().updated(case.settings | case.findings.get(lesion["name"], {}))
+        if modality.assess and settings.recorded("lesion") != lesion["findings"]:
+            lesion["findings"] = settings.recorded("lesion")
+            lesion["assessments"] = plain_json(modality.assess(lesion["features"], settings))
+    case.results = document
+    refillTables(case)
+
+
+def refillTables(case: Case) -> None:
+    """From the exact results, since saving a scene rounds its tables to six digits."""
+    document = case.results
+    plots = _plots(document)
+    for node in case.resultNodes:
+        role = node.GetAttribute(ROLE_ATTRIBUTE)
+        if role == "features":
+            tables.fillTable(node, _featureColumns(document))
+        elif role == "scores":
+            tables.fillTable(node, tables.byColumn([_scoreRow(lesion) for lesion in lesionResults(document)]))
+        elif role in plots:
+            tables.fillChart(node, plots[role][1])
+
+
+def lesionResults(document: dict[str, Any]) -> list[LesionResult]:
+    return [lesion_from_json(stored) for stored in document.get("lesions", ())]
+
+
+def table(case: Case, role: str) -> Node | None:
+    return next((node for node in case.resultNodes if node.GetAttribute(ROLE_ATTRIBUTE) == role), None)
+
+
+def charts(case: Case, lesionName: str) -> list[Node]:
+    roles = ((node, node.GetAttribute(ROLE_ATTRIBUTE) or "") for node in case.resultNodes)
+    return [node for node, role in roles if "/" in role and role.partition("/")[2] == lesionName]
+
+
+def _plots(document: dict[str, Any]) -> dict[str, tuple[str, Plot]]:
+    """Each chart's name and content, by its role."""
+    found = {}
+    for lesion in lesionResults(document):
+        placed = [_placeAmongCases(score) for score in lesion.scores if score.benign_quantiles]
+        for number, plot in enumerate(lesion.plots + placed):
+            found[f"{number}/{lesion.name}"] = (f"{lesion.name}: {plot.title}", plot)
+    return found
+
+
+def _placeAmongCases(score: Score) -> Plot:
+    def rising(title: str, quantiles: list[float]) -> Series:
+        return Series(title, [100 * each for each in quantiles], np.linspace(0, 100, len(quantiles)).tolist())
+
+    kind = "phantoms" if score.synthetic else "proven cases"
+    series = [rising("Benign", score.benign_quantiles), rising("Malignant", score.malignant_quantiles)]
+    series.append(Series("This lesion", [100 * score.probability] * 2, [0, 100]))
+    return Plot(f"Score among {kind}", "Score (%)", "Cases that scored lower (%)", series)
+
+
+def _featureColumns(document: dict[str, Any]) -> dict[str, list[Any]]:
+    """One row per feature, the main ones first, and one column per lesion."""
+    catalogue, stored = catalogue_of(document["modality"]), document["lesions"]
+    keys = list(dict.fromkeys(key for lesion in stored for key in lesion["features"]))
+    keys.sort(key=lambda key: not (key in catalogue and catalogue[key].headline))
+    last = {
+        "Unit": [catalogue[key].unit if key in catalogue else "" for key in keys],
+        "Key": keys,
+        "Omitted because": [
+            " ".join(dict.fromkeys(each["omitted"][key] for each in stored if key in each["omitted"]))
+            for key in keys
+        ],
+    }
+    columns: dict[str, list[Any]] = {
+        "Feature": [catalogue[key].title if key in catalogue else key for key in keys]
+    }
+    for lesion in stored:
+        heading = lesion["name"] + (" (lesion)" if lesion["name"] in (*last, "Feature") else "")
+        columns[heading] = [lesion["features"].get(key) for key in keys]
+    return columns | last
+
+
+def _scoreRow(lesion: LesionResult) -> dict[str, Any]:
+    row: dict[str, Any] = {"Lesion": lesion.name}
+    for score in lesion.scores[:1]:
+        row |= {
+            "Synthetic score" if score.synthetic else "Probability of malignancy": score.probability,
+            "Assumed prevalence": score.prevalence,
+            "BI-RADS band": score.category or "",
+            "Model": score.model,
+            "Trained on": score.origin,
+        }
+    if not lesion.scores:
+        row["No score because"] = (
+            " ".join(dict.fromkeys(lesion.scores_withheld.values())) or "No model was chosen."
+        )
+    row |= {assessment.title: assessment.value for assessment in lesion.assessments}
+    return row | {"Warnings": " ".join(lesion.warnings)}

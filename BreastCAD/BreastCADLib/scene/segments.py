@@ -1,0 +1,95 @@
+"""Segments as masks on an exam's grid, one at a time so that overlaps survive, and back."""
+
+import hashlib
+
+import numpy as np
+import slicer
+import vtk
+from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
+
+from BreastCADLogic.imaging.alignment import align_mask
+from BreastCADLogic.imaging.grid import Grid
+from BreastCADLogic.imaging.mask import Mask
+from BreastCADLogic.imaging.mask_files import SEGMENT_COLOURS
+
+from .geometry import gridOfImage, ijkToRas, moved, toWorld
+from .nodes import Node, addNode
+
+LABELMAP = slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName()
+
+
+def addSegmentation(volume: Node, name: str) -> Node:
+    segmentation = addNode("vtkMRMLSegmentationNode", name)
+    segmentation.CreateDefaultDisplayNodes()
+    segmentation.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
+    segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    # A fill would tint the maps under it.
+    segmentation.GetDisplayNode().SetOpacity2DFill(0.1)
+    segmentation.GetDisplayNode().SetSliceIntersectionThickness(2)
+    return segmentation
+
+
+def segmentNames(segmentation: Node | None) -> dict[str, str]:
+    """By segment ID, in the order of Segment Editor's list."""
+    segments = segmentation.GetSegmentation() if segmentation else None
+    return {key: segments.GetSegment(key).GetName() for key in segments.GetSegmentIDs()} if segments else {}
+
+
+def maskOf(segmentation: Node, segmentId: str, grid: Grid) -> Mask | None:
+    """The segment on `grid`, through any parent transform; None if it is empty."""
+    segmentation.CreateBinaryLabelmapRepresentation()
+    labelmap = slicer.vtkOrientedImageData()
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
+    if (
+        not logic.GetSegmentBinaryLabelmapRepresentation(segmentation, segmentId, labelmap, True)
+        or labelmap.IsEmpty()
+    ):
+        return None
+    matrix = vtk.vtkMatrix4x4()
+    labelmap.GetImageToWorldMatrix(matrix)
+    drawnGrid = gridOfImage(labelmap, matrix)
+    inside = vtk_to_numpy(labelmap.GetPointData().GetScalars()).reshape(drawnGrid.shape)
+    if not inside.any():
+        return None
+    name = segmentation.GetSegmentation().GetSegment(segmentId).GetName()
+    return align_mask(Mask.from_voxels(inside, drawnGrid), grid, name)
+
+
+def changedAt(segmentation: Node, segmentId: str) -> tuple[int, ...]:
+    """Differs whenever `maskOf` might, for the same grid."""
+    segments = segmentation.GetSegmentation()
+    segment, parent = segments.GetSegment(segmentId), segmentation.GetParentTransformNode()
+    source = segment.GetRepresentation(segments.GetSourceRepresentationName())
+    return (
+        segment.GetMTime(),
+        source.GetMTime() if source else 0,
+        parent.GetTransformToWorldMTime() if parent else 0,
+    )
+
+
+def maskDigest(mask: Mask) -> str:
+    return hashlib.sha256(str(mask.window).encode() + np.packbits(mask.voxels).tobytes()).hexdigest()[:16]
+
+
+def nextColour(segments: Node) -> tuple[float, float, float]:
+    return SEGMENT_COLOURS[segments.GetNumberOfSegments() % len(SEGMENT_COLOURS)]
+
+
+def setSegment(segmentation: Node, segmentId: str, name: str, mask: Mask) -> str:
+    """Replace a segment's voxels, or add a segment if the ID is empty. Returns its ID."""
+    segments = segmentation.GetSegmentation()
+    labelmap = slicer.vtkOrientedImageData()
+    # The whole grid's matrix with the mask's extent keeps all segments on one lattice.
+    labelmap.SetImageToWorldMatrix(ijkToRas(moved(mask.grid, np.linalg.inv(toWorld(segmentation)))))
+    labelmap.SetExtent([bound for axis in reversed(mask.window) for bound in (axis.start, axis.stop - 1)])
+    labelmap.GetPointData().SetScalars(numpy_to_vtk(mask.voxels.astype(np.uint8).ravel(), deep=True))
+    if segments.GetSourceRepresentationName() != LABELMAP:
+        segmentation.CreateBinaryLabelmapRepresentation()
+        segmentation.SetSourceRepresentationToBinaryLabelmap()
+    if not segmentId:
+        return segmentation.AddSegmentFromBinaryLabelmapRepresentation(labelmap, name, nextColour(segments))
+    # Segments that share a layer would lose the voxels that this one takes.
+    segments.SeparateSegmentLabelmap(segmentId)
+    logic = slicer.vtkSlicerSegmentationsModuleLogic
+    logic.SetBinaryLabelmapToSegment(labelmap, segmentation, segmentId, logic.MODE_REPLACE)
+    return segmentId

@@ -1,0 +1,96 @@
+"""Table nodes, and charts with the table and series that each needs."""
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import slicer
+import vtk
+from vtkmodules.util.numpy_support import numpy_to_vtk
+
+from BreastCADLogic.case.measurement import Plot
+from BreastCADLogic.tables.csv_writing import _cell as safe_text
+
+from .nodes import Node, addNode
+
+CURVE_COLOURS = (
+    (0.12, 0.44, 0.7),
+    (0.78, 0.26, 0.11),
+    (0.1, 0.54, 0.39),
+    (0.54, 0.34, 0.66),
+    (0.72, 0.53, 0.04),
+)
+MOST_MARKERS = 40
+"""A longer series is a line alone."""
+
+
+def addTable(name: str, *, hidden: bool = False) -> Node:
+    table = addNode("vtkMRMLTableNode", name, hidden=hidden)
+    table.SetUseColumnTitleAsColumnHeader(True)
+    table.SetLocked(True)
+    return table
+
+
+def fillTable(table: Node, columns: Mapping[str, Sequence[Any]]) -> None:
+    """A column of numbers and None is numeric; any other is text, which spreadsheets will not run."""
+    content = vtk.vtkTable()
+    for name, cells in columns.items():
+        if any(isinstance(cell, str) for cell in cells):
+            column = vtk.vtkStringArray()
+            for cell in cells:
+                column.InsertNextValue(safe_text(" ".join(str(cell or "").split())))
+        else:
+            column = numpy_to_vtk(np.array(cells, float), deep=True)
+        column.SetName(safe_text(name))
+        content.AddColumn(column)
+    with slicer.util.NodeModify(table):
+        table.GetTable().ShallowCopy(content)
+        table.GetTable().Modified()
+
+
+def byColumn(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
+    names = dict.fromkeys(name for row in rows for name in row)
+    return {name: [row.get(name) for row in rows] for name in names}
+
+
+def addChart(plot: Plot, name: str) -> list[Node]:
+    """The chart, then the nodes behind it."""
+    chart, table = addNode("vtkMRMLPlotChartNode", name), addTable(f"{name} values", hidden=True)
+    chart.SetTitle(name)
+    chart.SetXAxisTitle(plot.x_label)
+    chart.SetYAxisTitle(plot.y_label)
+    chart.SetTitleFontSize(14)
+    chart.SetAxisTitleFontSize(13)
+    chart.SetLegendFontSize(12)
+    chart.SetEnablePointMoveAlongX(False)
+    chart.SetEnablePointMoveAlongY(False)
+    chart.SetNodeReferenceID("values", table.GetID())
+    fillChart(chart, plot)
+    nodes, colourIndex = [chart, table], -1
+    for index, series in enumerate(plot.series):
+        colourIndex += not series.fitted
+        hasFit = any(following.fitted for following in plot.series[index + 1 : index + 2])
+        node = addNode("vtkMRMLPlotSeriesNode", series.title, hidden=True)
+        node.SetAndObserveTableNodeID(table.GetID())
+        node.SetXColumnName(f"x{index}")
+        node.SetYColumnName(f"y{index}")
+        node.SetPlotType(node.PlotTypeScatter)
+        node.SetColor(CURVE_COLOURS[colourIndex % len(CURVE_COLOURS)])
+        node.SetLineStyle(node.LineStyleNone if hasFit and not series.fitted else node.LineStyleSolid)
+        isLine = series.fitted or len(series.x) > MOST_MARKERS
+        node.SetMarkerStyle(node.MarkerStyleNone if isLine else node.MarkerStyleCircle)
+        chart.AddAndObservePlotSeriesNodeID(node.GetID())
+        nodes.append(node)
+    return nodes
+
+
+def fillChart(chart: Node, plot: Plot) -> None:
+    rowCount = max((len(series.x) for series in plot.series), default=0)
+    columns = {}
+    for index, series in enumerate(plot.series):
+        for axis, values in (("x", series.x), ("y", series.y)):
+            # A table's columns are equally long; repeating the last point draws nothing more.
+            columns[f"{axis}{index}"] = [*values, *(values[-1:] or [math.nan]) * (rowCount - len(values))]
+    if table := chart.GetNodeReference("values"):
+        fillTable(table, columns)

@@ -1,0 +1,170 @@
+"""What the Slicer module asks of the worker. Arguments and replies are JSON."""
+
+import dataclasses
+import json
+from importlib import import_module
+from pathlib import Path
+from typing import Any, TypedDict
+
+import numpy as np
+
+from ..case.analysis import analyze_exam, read_exam, settings_of
+from ..case.exam import Exam
+from ..case.lesions import locate_lesions
+from ..case.marks import Mark, MaskFile, Outline
+from ..case.request import CaseRequest
+from ..case.result_files import write_results
+from ..errors import InputError
+from ..imaging.alignment import align_mask
+from ..modalities import load_modality
+from ..progress import Progress, part_of
+from .handover import MASK_SUFFIX, grid_to_json, load_mask, save_mask
+from .likeness import scene_order
+
+
+class Case(TypedDict):
+    request: str
+    """`CaseRequest.to_json()`."""
+    token: str
+    """Changes whenever the inputs must be read again though their paths are the same."""
+    origin: dict[str, Any]
+    """What was known of an exam that now comes from the scene's nodes; see `inspect`."""
+
+
+class Jobs:
+    def __init__(self, progress: Progress) -> None:
+        self._progress = progress
+        self._key = ""
+        self._exam: Exam | None = None
+        self._orders: dict[str, list[int] | None] = {}
+
+    def inspect(self, case: Case, likeness: str | None = None) -> dict[str, Any]:
+        """Read and describe the exam. `order` matches its frames to those in the `likeness` file."""
+        request, exam = self._read(case)
+        modality = load_modality(request.modality)
+        if likeness and likeness not in self._orders:
+            self._orders[likeness] = scene_order(Path(likeness), exam.frames)
+        # While the user marks the lesion, rather than after the click on Analyze.
+        import_module("scipy.ndimage")
+        return {
+            **{
+                name: getattr(exam, name)
+                for name in ("found", "acquisition", "notes", "warnings", "synthetic")
+            },
+            "grids": [grid_to_json(frame.grid) for frame in exam.frames[: modality.view_count(exam)]],
+            "frame_count": len(exam.frames),
+            "backdrop": modality.backdrop(exam) if modality.backdrop else 0,
+            "order": self._orders[likeness] if likeness else list(range(len(exam.frames))),
+            "has_dicom": bool(exam.sources),
+        }
+
+    def frames(self, case: Case, folder: str) -> list[str]:
+        """Write each frame as an array file."""
+        _, exam = self._read(case)
+        paths = [str(Path(folder) / f"frame{index}.npy") for index in range(len(exam.frames))]
+        for path, voxels in zip(paths, shown_frames(exam), strict=True):
+            np.save(path, voxels)
+        return paths
+
+    def outlines(self, case: Case, folder: str) -> list[dict[str, Any]]:
+        """Turn each mark into masks."""
+        request, exam = self._read(case)
+        lesions = locate_lesions(load_modality(request.modality), exam, request.marks, settings_of(request))
+        return _save_outlines([(lesion.name, lesion.view, lesion.mask) for lesion in lesions], Path(folder))
+
+    def analyze(self, case: Case, folder: str, survey: bool) -> list[dict[str, Any]]:
+        """Write a results folder. Replies with the masks, which are quicker to load than its segmentation."""
+        request, exam = self._read(case)
+        result = analyze_exam(exam, request, part_of(self._progress, 0.1, 0.8), survey=survey)
+        self._progress(0.8, "Writing the results")
+        write_results(result, Path(folder))
+        masks = [(lesion.name, *placed) for lesion in result.lesions for placed in lesion.masks.items()]
+        return _save_outlines(masks, Path(folder))
+
+    def report(self, case: Case, out: str, survey: bool) -> str:
+        from ..jobs import REPORT_FILE, run_case
+
+        request, exam = self._read(case)
+        run_case(request, Path(out), survey=survey, exam=exam, progress=self._progress)
+        return str(Path(out) / REPORT_FILE)
+
+    def export_dicom(self, case: Case, folder: str, survey: bool) -> None:
+        from ..imaging.dicom.export import export_dicom
+
+        request, exam = self._read(case)
+        result = analyze_exam(exam, request, part_of(self._progress, 0, 0.5), survey=survey)
+        self._progress(0.5, "Exporting DICOM")
+        export_dicom(result, exam, Path(folder))
+
+    def phantom(self, modality: str, folder: str, seed: int, malignant: bool) -> str:
+        self._progress(0, "Making the phantom")
+        return load_modality(modality).write_phantom(Path(folder), seed, malignant).to_json()
+
+    def cohort_entry(self, case: Case, folder: str, **identity: Any) -> None:
+        from .cohorts import write_entry
+
+        request, exam = self._read(case)
+        self._progress(0.3, "Copying the exam")
+        write_entry(request, exam, shown_frames(exam), Path(folder), **identity)
+
+    def run_cohort(self, modality: str, sheet: str, out: str, **options: Any) -> dict[str, Any]:
+        from ..cohort.run import run_cohort
+
+        notes: list[str] = []
+        summary = run_cohort(
+            modality, Path(sheet), Path(out), progress=self._progress, announce=notes.append, **options
+        )
+        return vars(summary) | {"features": str(summary.features), "notes": notes}
+
+    def cohort_case(self, modality: str, sheet: str, case_id: str, **options: Any) -> str:
+        from .cohorts import request_of
+
+        return request_of(modality, Path(sheet), case_id, **options).to_json()
+
+    def train(self, table: str, out: str, settings: dict[str, Any]) -> None:
+        from ..learning.settings import TrainingSettings
+        from ..learning.training import train
+
+        train([Path(table)], Path(out), TrainingSettings().updated(settings), self._progress)
+
+    def _read(self, case: Case) -> tuple[CaseRequest, Exam]:
+        request = CaseRequest.from_json(case["request"])
+        settings = settings_of(request).recorded("exam", "method", "processing")
+        key = json.dumps([request.modality, list(map(str, request.inputs)), settings, case["token"]])
+        if self._exam is None or key != self._key:
+            self._progress(0, "Reading the exam")
+            self._exam, self._orders = None, {}  # Two exams need not fit in memory.
+            try:
+                self._exam, self._key = _with_origin(read_exam(request), case["origin"]), key
+            except OSError as error:
+                raise InputError(f"The exam cannot be read: {error.strerror}.") from error
+        marks = [_on_exam(mark, self._exam) for mark in request.marks]
+        return dataclasses.replace(request, marks=marks), self._exam
+
+
+def shown_frames(exam: Exam) -> list[np.ndarray]:
+    """The frames, but a picture in colour if its exam keeps that: colour decides what counts as tissue."""
+    rgb = getattr(getattr(exam, "picture", None), "rgb", None)
+    return [frame.voxels for frame in exam.frames] if rgb is None else [rgb[np.newaxis]]
+
+
+def _with_origin(exam: Exam, origin: dict[str, Any]) -> Exam:
+    exam.synthetic |= origin.get("synthetic", False)
+    if "notes" in origin:
+        exam.acquisition, exam.notes = exam.acquisition | origin["acquisition"], origin["notes"]
+    exam.warnings = list(dict.fromkeys(origin.get("warnings", []) + exam.warnings))
+    return exam
+
+
+def _on_exam(mark: Mark, exam: Exam) -> Mark:
+    if not (isinstance(mark, MaskFile) and mark.path.name.endswith(MASK_SUFFIX)):
+        return mark
+    mask = align_mask(load_mask(mark.path), exam.frames[mark.view or 0].grid, mark.name)
+    return Outline(mask, name=mark.name, view=mark.view)
+
+
+def _save_outlines(masks: list[Any], folder: Path) -> list[dict[str, Any]]:
+    return [
+        {"name": name, "view": view, "file": str(save_mask(mask, folder / f"outline{index}"))}
+        for index, (name, view, mask) in enumerate(masks)
+    ]
