@@ -6,7 +6,6 @@ import numpy as np
 
 from ..case.measurement import Assessment
 from ..errors import NotMeasurableError
-from ..imaging.blocks import block_size, block_sums
 from ..imaging.mask import Mask
 from .keys import DARKEST_ADC
 from .preprocessing import Curves
@@ -30,6 +29,8 @@ def darkest_adc(adc: np.ndarray, curves: Curves, weighted_frame: int, mask: Mask
     `adc` and `curves` hold one entry per mask voxel. Suppressed fat and noise also have a low ADC but, unlike
     restricted tissue, are dark in the diffusion-weighted image; such voxels are left out.
     """
+    from ..imaging.blocks import block_size, block_sums
+
     weighted_signal = curves.signal[:, weighted_frame]
     usable = curves.is_tissue & (adc > 0) & (weighted_signal > 2 * curves.background)
     if usable.any():

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 import numpy as np
-from scipy import ndimage
 
 from ..errors import NotMeasurableError
 from ..imaging.grid import Window, relative_to
@@ -66,6 +65,8 @@ def correction_of(exam: DwiExam, settings: DwiSettings) -> Correction:
 
 def decay_curves(exam: DwiExam, window: Window, inside: np.ndarray, settings: DwiSettings) -> Curves:
     """The curves of the voxels `inside`, which fills `window`. Only they and their surroundings are read."""
+    from scipy import ndimage
+
     correction, grid = correction_of(exam, settings), exam.frames[0].grid
     sigmas = settings.smoothing_fwhm_mm / FWHM_PER_SIGMA / grid.spacing_mm
     radii = np.rint(KERNEL_SIGMAS * sigmas).astype(int)
