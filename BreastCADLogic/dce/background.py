@@ -10,6 +10,7 @@ from scipy import ndimage
 
 from ..case.measurement import Measurement
 from ..errors import NotMeasurableError
+from ..imaging.blocks import block_sums
 from ..imaging.clustering import fuzzy_c_means
 from ..imaging.grid import Grid
 from ..imaging.image import Image
@@ -25,7 +26,7 @@ BREAST_DISTANCES_MM = (70.0, 320.0)
 SKIN_MM = 4.0
 SUBCUTANEOUS_MM = 9.0
 COIL_SHADING_MM = 12.0
-LEAST_GLAND_CONTRAST = 1.25
+LEAST_GLAND_CONTRAST = 1.4
 LEAST_GLAND_SAMPLES = 50
 ENHANCING_PERCENT = 20
 NEAR_MIDLINE_MM = 10.0
@@ -46,11 +47,11 @@ def add_side_and_background(result: Measurement, dynamics: Dynamics, mask: Mask)
         result.facts["Side"] = "Left breast" if on_left else "Right breast"
         columns = slice(0, cleft.column) if on_left else slice(cleft.column + 1, sample.grid.shape[2])
         other = sample.crop((sample.grid.whole[0], slice(0, cleft.row + 1), columns))
-        early = other.subtraction(sample.timeline.pe_early_frame)
-        gland = gland_of(other.baseline, body[:, : cleft.row + 1, columns], other.grid) & np.isfinite(early)
+        baseline, early = other.baseline, other.signal(sample.timeline.pe_early_frame)
+        gland = gland_of(baseline, early, body[:, : cleft.row + 1, columns], other.grid)
         if np.count_nonzero(gland) < LEAST_GLAND_SAMPLES:
             raise NotMeasurableError("Too little fibroglandular tissue was found in the other breast.")
-        percent = 100 * early[gland].astype(float) / other.baseline[gland]
+        percent = 100 * (early[gland].astype(float) / baseline[gland] - 1)
         enhancing = 100 * np.mean(percent > ENHANCING_PERCENT + 1e-3)
         result.add(
             {"median_percent": np.median(percent), "enhancing_percent": enhancing}, prefix="dce.background."
@@ -112,7 +113,7 @@ def find_cleft(body: np.ndarray, grid: Grid) -> Cleft | None:
     return Cleft(int(front[middle]), int(seen[0]) + middle)
 
 
-def gland_of(baseline: np.ndarray, body: np.ndarray, grid: Grid) -> np.ndarray:
+def gland_of(baseline: np.ndarray, early: np.ndarray, body: np.ndarray, grid: Grid) -> np.ndarray:
     """The tissue of one breast that differs from the fat under its skin, whether brighter or darker."""
     _, *pixel_mm = grid.spacing_mm
     # The last row is the chest wall's level, where the breast is cut off and has no skin.
@@ -121,25 +122,31 @@ def gland_of(baseline: np.ndarray, body: np.ndarray, grid: Grid) -> np.ndarray:
     depth_mm = np.array(
         [ndimage.distance_transform_edt(ndimage.binary_fill_holes(part), pixel_mm) for part in closed]
     )[:, 1:-1, 1:-1]
-    breast = (depth_mm > SKIN_MM + max(pixel_mm)) & (baseline > 0)
+    breast = (depth_mm > SKIN_MM + max(pixel_mm)) & (baseline > 0) & np.isfinite(early)
     fat = breast & (depth_mm < SUBCUTANEOUS_MM + max(pixel_mm))
     if np.count_nonzero(fat) < LEAST_GLAND_SAMPLES:
         return np.zeros_like(breast)
-    log_signal = np.log(np.where(breast, baseline, 1))
-    log_signal -= np.median(log_signal[fat])
+    signal = np.where(breast, baseline / np.median(baseline[fat]), 0)
     for _ in range(2):
         # Fat's own level, smoothed, follows the coil's shading and uneven fat suppression.
         total, weight = (
-            ndimage.gaussian_filter(part, COIL_SHADING_MM / grid.spacing_mm, truncate=3)
-            for part in (log_signal * fat, fat.astype(np.float32))
+            ndimage.gaussian_filter(part, COIL_SHADING_MM / grid.spacing_mm, truncate=2.5)
+            for part in (signal * fat, fat.astype(np.float32))
         )
-        contrast = (log_signal - total / (weight + 0.01))[breast]
-        low, high = np.percentile(contrast, [3, 97])
-        contrast *= 1 if high > -low else -1
-        limit = fuzzy_c_means(np.clip(contrast, 0, None), 2, tolerance=1e-3).centres.mean()
+        ratio = (signal * (weight + 0.01) / (total + 0.01))[breast]
+        darkest, brightest = np.percentile(ratio, [1, 99.5])
+        fat_suppressed = brightest - 1 > 1 - darkest
+        contrast = ratio if fat_suppressed else 1 / ratio
+        centres = fuzzy_c_means(np.clip(contrast, 1, 4), 2, tolerance=1e-3).centres
+        limit = max(centres.mean(), LEAST_GLAND_CONTRAST)
         gland = np.zeros_like(breast)
-        gland[breast] = contrast > max(limit, np.log(LEAST_GLAND_CONTRAST))
+        gland[breast] = contrast > limit
         fat = breast & ~gland
+    if fat_suppressed:
+        # Gland only gets brighter. What was bright before contrast alone has moved, or was noise.
+        gland[breast] &= ratio * early[breast] / baseline[breast] > limit
+    # Lone samples are noise or vessels.
+    gland[gland] = block_sums(gland, gland, (1, 3, 3)) >= 4
     return gland
 
 

@@ -41,7 +41,7 @@ def worst_curve(lesion: LesionDynamics, threshold_percent: float) -> WorstCurve:
     The block is 3 x 3 unless noise would then pass for washout. In a lesion that nowhere reaches the
     threshold, the blocks that come within half of its best enhancement compete.
     """
-    region, block = lesion.usable, lesion.block
+    region, block = lesion.searched, lesion.block
     early, late = (block.signal(frame) for frame in lesion.timeline.curve_type_frames)
     noise_percent = 100 * noise_sd(late - early, region, lesion.slice_axis) / _typical(early[region])
     needed = max((noise_percent / STABLE_NOISE_PERCENT) ** 2, 9)

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from scipy import ndimage
 
 from ..errors import NotMeasurableError
 from ..imaging.grid import Grid, Window
@@ -65,6 +66,8 @@ class LesionDynamics:
 
     block: Dynamics
     mask: Mask
+    resampled_axes: tuple[int, ...] = ()
+    """The array axes along which a post-contrast frame was shifted."""
 
     @property
     def timeline(self) -> Timeline:
@@ -93,28 +96,30 @@ class LesionDynamics:
         return usable & (baseline >= baseline_floor(baseline[usable]))
 
     @cached_property
-    def signals(self) -> np.ndarray:
-        """S₀ and then each post-contrast signal of the usable voxels: shape (voxel, 1 + frame)."""
-        usable, post_frames = self.usable, self.block.frames[self.timeline.first_post :]
-        columns = [self.block.baseline[usable], *(frame.voxels[usable] for frame in post_frames)]
-        return np.array(columns, float).T
+    def searched(self) -> np.ndarray:
+        """Where the hot spot and worst curve are sought.
+
+        Resampling mixes the lesion's outermost voxels with their surroundings, in that frame alone, which
+        bends their curves. They are left out if the lesion can spare them.
+        """
+        for axes in (self.resampled_axes, set(self.resampled_axes) & {self.slice_axis}):
+            size = [3 if axis in axes else 1 for axis in range(3)]
+            inner = self.usable & ndimage.minimum_filter(self.inside, size)
+            if np.count_nonzero(inner) >= 9:
+                return inner
+        return self.usable
 
     @cached_property
     def enhancement(self) -> np.ndarray:
-        """E = (S − S₀)/S₀ of the usable voxels: shape (voxel, post-contrast frame)."""
-        return (self.signals[:, 1:] - self.signals[:, :1]) / self.signals[:, :1]
+        """E = (S − S₀)/S₀ of the usable voxels: shape (voxel, frame)."""
+        baseline = self.block.baseline[self.usable]
+        signals = np.array([frame.voxels[self.usable] for frame in self.block.frames], float)
+        return ((signals - baseline) / baseline).T
 
-    def percent_enhancement(self, region: np.ndarray) -> np.ndarray:
-        """The post-contrast curve of the usable voxels in `region`, whose signal is averaged first."""
-        mean_signal = self.signals[region[self.usable]].mean(axis=0)
-        return 100 * (mean_signal[1:] / mean_signal[0] - 1)
-
-    def as_map(self, values: np.ndarray) -> Image:
-        """One value per usable voxel, as an image of the block."""
-        floating = values.dtype.kind == "f"
-        voxels = np.full(self.usable.shape, np.nan if floating else 0, np.float32 if floating else np.uint8)
-        voxels[self.usable] = values
-        return Image(voxels, self.block.grid)
+    def mean_curve_percent(self, region: np.ndarray) -> np.ndarray:
+        """The percent enhancement of the mean signal of `region`, a set of usable voxels, in each frame."""
+        signal = np.array([frame.voxels[region].mean(dtype=float) for frame in self.block.frames])
+        return 100 * (signal / signal[: self.timeline.first_post].mean() - 1)
 
 
 def baseline_floor(baseline: np.ndarray) -> float:

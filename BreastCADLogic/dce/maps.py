@@ -11,6 +11,8 @@ from .curve_types import classify_curves
 from .dynamics import Dynamics
 from .timeline import SUBTRACTION_S, Timeline
 
+SER_NOISES = 3.0
+CURVE_TYPE_NOISES = 5.0
 CURVE_CLASSES = (
     MapClass(1, "Persistent", "#2f6fed"),
     MapClass(2, "Plateau", "#2fb344"),
@@ -19,11 +21,11 @@ CURVE_CLASSES = (
 
 
 def enhancement_maps(
-    block: Dynamics, tissue: np.ndarray, threshold_percent: float, noise_limit: float | None = None
+    block: Dynamics, tissue: np.ndarray, threshold_percent: float, noise_sd: float | None = None
 ) -> dict[str, np.ndarray]:
     """The maps that the exam's frames allow, where `tissue` is true.
 
-    A voxel whose early rise is below `noise_limit` gets neither SER nor a curve type: both would be noise.
+    A voxel whose early rise is within a few `noise_sd` gets neither SER nor a curve type: both would be noise.
     """
     timeline, baseline = block.timeline, block.baseline
     early = block.subtraction(timeline.pe_early_frame)
@@ -31,11 +33,11 @@ def enhancement_maps(
         maps = {"pe_early": 100 * early / baseline + _nan_unless(tissue)}
         if timeline.post_times_s.size < 2:
             return maps
-        rising = tissue if noise_limit is None else tissue & (early > noise_limit)
+        rising = tissue if noise_sd is None else tissue & (early > SER_NOISES * noise_sd)
         late = block.subtraction(timeline.ser_frames[1])
         maps["ser"] = early / late + _nan_unless(rising & (late != 0))
     early, late = (block.signal(frame) for frame in timeline.curve_type_frames)
-    rising = tissue if noise_limit is None else tissue & (early > baseline + noise_limit)
+    rising = tissue if noise_sd is None else tissue & (early > baseline + CURVE_TYPE_NOISES * noise_sd)
     maps["curve_type"] = classify_curves(baseline, early, late, threshold_percent) * rising
     return maps
 

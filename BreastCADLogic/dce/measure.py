@@ -95,37 +95,34 @@ def _add_tofts(result: LesionMeasurement, lesion: LesionDynamics, settings: DceS
     result.facts["Hot spot"] = f"L {left:.1f}, P {back:.1f}, S {up:.1f} mm"
     if (count := np.count_nonzero(hot_spot)) < 9:
         result.warnings.append(f"No 3 x 3 block fits in the lesion; its hot spot has {count} of 9 voxels.")
+    if lesion.resampled_axes and np.array_equal(lesion.searched, usable):
+        result.warnings.append(
+            "The lesion moved, and is so thin that correcting this may distort its curves."
+        )
 
     series = []
-    before_contrast = np.zeros(timeline.first_post)
     for region, voxels in (("hotspot", hot_spot), ("lesion", usable)):
-        curve = lesion.percent_enhancement(voxels)
-        series.append(_series(REGIONS[region][1].capitalize(), lesion, curve))
-        baseline = lesion.block.baseline[voxels].mean(dtype=float)
-        # The scatter of the pre-contrast frames about their mean tells the fit how noisy the curve is.
-        if timeline.first_post > 1:
-            means = [frame.voxels[voxels].mean(dtype=float) for frame in lesion.block.frames]
-            before_contrast = 100 * (np.array(means[: timeline.first_post]) / baseline - 1)
-        if fitted := add_tofts_features(
-            result, region, timeline.times_s, np.r_[before_contrast, curve], settings
-        ):
+        curve = lesion.mean_curve_percent(voxels)
+        series.append(_series(REGIONS[region][1].capitalize(), lesion, curve[timeline.first_post :]))
+        if fitted := add_tofts_features(result, region, timeline.times_s, curve, settings):
             series.append(fitted)
     result.plots.append(Plot("Enhancement", TIME_LABEL, ENHANCEMENT_LABEL, series))
-    curves = np.zeros((len(lesion.enhancement), len(timeline.times_s)), np.float32)
-    curves[:, timeline.first_post :] = 100 * lesion.enhancement
-    add_tofts_maps(result, timeline.times_s, curves, usable, lesion.block.grid, settings)
+    add_tofts_maps(result, timeline.times_s, 100 * lesion.enhancement, usable, lesion.block.grid, settings)
 
 
 def _hot_spot(lesion: LesionDynamics) -> np.ndarray:
     """The brightest of the fullest in-plane 3 x 3 blocks of the subtraction."""
-    usable, size = lesion.usable, block_size(3, 1, lesion.slice_axis)
-    counts = block_sums(usable, usable, size)
-    brightness = block_sums(lesion.block.subtraction(lesion.timeline.nearest(SUBTRACTION_S)), usable, size)
+    region, size = lesion.searched, block_size(3, 1, lesion.slice_axis)
+    counts = block_sums(region, region, size)
+    brightness = block_sums(lesion.block.subtraction(lesion.timeline.nearest(SUBTRACTION_S)), region, size)
     brightness[counts < counts.max()] = -np.inf
-    # Whole-number signals tie; the block that enhances from the lower S₀ wins, wherever it is stored.
+    # Whole-number signals tie. The most central block wins, so the order of storage does not matter.
     tied = np.flatnonzero(np.isclose(brightness, brightness.max(), rtol=1e-6, atol=0))
-    chosen = tied[block_sums(lesion.block.baseline, usable, size)[tied].argmin()]
-    return block_about(int(chosen), usable, size)
+    voxels = np.argwhere(region)
+    off_centre_mm = np.linalg.norm(
+        (voxels[tied] - voxels.mean(axis=0)) * lesion.block.grid.spacing_mm, axis=1
+    )
+    return block_about(int(tied[off_centre_mm.argmin()]), region, size)
 
 
 def _add_workstation_kinetics(
@@ -146,17 +143,18 @@ def _add_workstation_kinetics(
         result.warnings.append("With two post-contrast frames, time to peak and the rates are coarse.")
     if times_s[-1] < LATE_FRAME_S:
         result.warnings.append(f"The last frame is at {times_s[-1]:.0f} s, too early to rule out washout.")
-    characteristic = characteristic_curve(lesion.enhancement)
+    enhancement = lesion.enhancement[:, timeline.first_post :]
+    characteristic = characteristic_curve(enhancement)
     values = curve_features(characteristic.enhancement, times_s)
     values["most_enhancing_volume_mm3"] = characteristic.voxel_count * lesion.mask.grid.voxel_volume_mm3
     result.add(values, prefix="dce.curve.", undefined="It divides by an enhancement that is not above 0.")
-    result.add(variance_features(lesion.enhancement, times_s), prefix="dce.variance.")
+    result.add(variance_features(enhancement, times_s), prefix="dce.variance.")
 
     worst = worst_curve(lesion, threshold)
     result.add({EARLY_KEY: worst.early_percent, LATE_CHANGE_KEY: worst.late_change_percent})
     title = f"Worst curve ({np.count_nonzero(worst.voxels)} voxels)"
     series = [
-        _series(title, lesion, lesion.percent_enhancement(worst.voxels)),
+        _series(title, lesion, lesion.mean_curve_percent(worst.voxels)[timeline.first_post :]),
         _series("Characteristic curve", lesion, 100 * characteristic.enhancement),
     ]
     result.plots.append(Plot("Worst and characteristic curves", TIME_LABEL, ENHANCEMENT_LABEL, series))

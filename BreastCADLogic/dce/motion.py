@@ -19,12 +19,14 @@ from .settings import DceSettings
 CONTEXT_MM = 14.0
 """The tissue about the lesion that is matched with it."""
 FARTHEST_MM = 10.0
-LEAST_SHIFT_MM = 1.0
+LEAST_SHIFT_MM = 0.7
 """Resampling blurs a frame, which does more harm than a smaller shift."""
 LEAST_CORRELATION = 0.2
 LEAST_CORRELATION_VOXELS = 12.0
 """Edges of pure noise correlate by up to about this over the root of the number of voxels."""
-LEAST_GAIN = 1.02
+LEAST_GAIN = 0.01
+"""A shift must raise the correlation by this share, and by more than noise would."""
+MOST_VOXELS_COMPARED = 20_000
 LESION_MARGIN_VOXELS = 2
 """Enough for central differences in a shell one voxel outside the mask."""
 
@@ -73,10 +75,10 @@ def steadied_lesion(dynamics: Dynamics, mask: Mask, *, correct: bool) -> tuple[L
     window = grid.grow(mask.window, LESION_MARGIN_VOXELS * grid.spacing_mm)
     motion = Motion(np.zeros((len(dynamics.frames), 3)))
     if correct:
-        motion = find_motion(dynamics, grid.grow(mask.window, CONTEXT_MM))
-        if motion.shifts_lps_mm.any():
-            motion = _anchored(motion, dynamics, mask)
-    return LesionDynamics(motion.corrected(dynamics, window), mask), motion
+        motion = _anchored(find_motion(dynamics, grid.grow(mask.window, CONTEXT_MM)), dynamics, mask)
+    post_shifts = motion.shifts_lps_mm[dynamics.timeline.first_post :] @ grid.axes_lps / grid.spacing_mm
+    resampled_axes = tuple(np.flatnonzero((np.abs(post_shifts) > 0.05).any(axis=0)).tolist())
+    return LesionDynamics(motion.corrected(dynamics, window), mask, resampled_axes), motion
 
 
 def find_motion(dynamics: Dynamics, window: Window) -> Motion:
@@ -108,7 +110,7 @@ def edge_map(signal: np.ndarray, grid: Grid) -> np.ndarray:
             squared_slope += np.gradient(smooth, spacing_mm, axis=axis) ** 2
     if missing.any():
         squared_slope[ndimage.maximum_filter(missing, 5)] = 0
-    knee = 4 * float(np.median(squared_slope)) + 0.05 * float(squared_slope.mean()) + 1e-20
+    knee = 4 * float(np.median(squared_slope)) + float(squared_slope.mean()) + 1e-20
     return squared_slope / (squared_slope + knee)
 
 
@@ -134,8 +136,9 @@ class _Matcher:
         lag = np.array([lags[at] for lags, at in zip(self.lags, best, strict=True)])
         summit, height = _summit(correlation, lag)
         shift_mm = self.grid.index_to_lps[:3, :3] @ summit
+        least_gain = LEAST_GAIN * height + 1.5 * (max(1 - height**2, 0) / edges.size) ** 0.5
         # The taper and the parabola both understate a shift, so borderline frames are registered too.
-        if np.linalg.norm(shift_mm) < 0.7 * LEAST_SHIFT_MM or height < LEAST_GAIN * correlation[0, 0, 0]:
+        if np.linalg.norm(shift_mm) < 0.7 * LEAST_SHIFT_MM or height - correlation[0, 0, 0] < least_gain:
             return np.zeros(3)
         from .registration import refined_shift_mm
 
@@ -165,28 +168,27 @@ def _anchored(motion: Motion, dynamics: Dynamics, mask: Mask) -> Motion:
     An outline may have been drawn on any frame, and correction must not move the lesion out of it.
     """
     timeline = dynamics.timeline
-    if not timeline.first_post or not timeline.post_times_s.size:
+    # Nobody outlines a lesion before contrast, so only motion after it leaves a choice.
+    if not timeline.first_post or not motion.shifts_lps_mm[timeline.first_post :].any():
         return motion
-    around = dynamics.grid.grow(mask.window, 2 * FARTHEST_MM)
-    block = dynamics.crop(around)
-    voxels = np.argwhere(mask.within(around)).T
+    shifts_mm, backdrop = motion.shifts_lps_mm, timeline.backdrop
+    around = dynamics.grid.grow(mask.window, motion.distances_mm.max() + 2 * dynamics.grid.spacing_mm)
+    block = Motion(shifts_mm * (timeline.times_s <= 0)[:, None]).corrected(dynamics, around)
+    # Capped, a bright vessel beside the lesion cannot draw the outline towards it.
+    rise, inside = np.nan_to_num(block.subtraction(backdrop)), mask.within(around)
+    rise = ndimage.spline_filter(np.clip(rise, 0, max(np.median(rise[inside]), 0)), output=np.float32)
+    voxels = np.argwhere(inside)[:: mask.count // MOST_VOXELS_COMPARED + 1]
     to_index = np.linalg.inv(block.grid.index_to_lps[:3, :3])
-    signals = [(np.nan_to_num(block.signal(frame)), frame) for frame in (0, timeline.backdrop)]
 
-    def enhancement_in_mask(anchor_mm: np.ndarray) -> float:
-        before, after = (
-            ndimage.map_coordinates(
-                signal,
-                voxels + (to_index @ (motion.shifts_lps_mm[frame] - anchor_mm))[:, None],
-                order=1,
-                mode="nearest",
-            ).mean()
-            for signal, frame in signals
-        )
-        return float(after - before)
+    def fit(anchor_mm: np.ndarray) -> float:
+        moved = (voxels - to_index @ anchor_mm).T
+        enhancement = ndimage.map_coordinates(rise, moved, prefilter=False, mode="nearest").mean()
+        # Where the outline cannot tell, the fewest frames are resampled.
+        still_share = np.mean(np.linalg.norm(shifts_mm - anchor_mm, axis=1) < LEAST_SHIFT_MM)
+        return float(enhancement * (1 + 0.03 * still_share))
 
-    anchor_mm = max([np.zeros(3), *np.unique(motion.shifts_lps_mm, axis=0)], key=enhancement_in_mask)
-    return Motion(_without_slight(motion.shifts_lps_mm - anchor_mm), motion.unmatched)
+    anchor_mm = max([np.zeros(3), *np.unique(shifts_mm[shifts_mm.any(axis=1)], axis=0)], key=fit)
+    return Motion(_without_slight(shifts_mm - anchor_mm), motion.unmatched)
 
 
 def _without_slight(shifts_mm: np.ndarray) -> np.ndarray:

@@ -8,6 +8,8 @@ from ..imaging.mask import Mask
 
 VESSEL_RADIUS_MM = 2.0
 """A ball of this radius fits in a mass, but not in a vessel or the skin."""
+BRANCH_SHARE = 0.2
+"""Of a mass's radius: a thin branch that reaches further from it is taken for a vessel."""
 EVERY_NEIGHBOUR = np.ones((3, 3, 3), bool)
 
 
@@ -35,15 +37,18 @@ def without_vessels(region: np.ndarray, index: np.ndarray, grid: Grid, *, mass: 
     else:
         return region
     body = nearest_component(ndimage.binary_dilation(centres, ball, mask=part), index, grid)
-    body = ndimage.binary_dilation(body, mask=part)
     body_radius_mm = (np.count_nonzero(body) * grid.voxel_volume_mm3 * 3 / (4 * np.pi)) ** (1 / 3)
-    reach = np.ceil(max(0.6 * body_radius_mm, 3) * (1 if mass else 2) / grid.spacing_mm).astype(int)
-    near = ndimage.maximum_filter(body, 2 * reach + 1)
-    branches, count = ndimage.label(part & ~body, EVERY_NEIGHBOUR)
-    ends_soon = np.ones(count + 1, bool)
-    ends_soon[branches[~near]] = ends_soon[0] = False
+    reach_mm = max(BRANCH_SHARE * body_radius_mm, 2) if mass else max(body_radius_mm, 6)
+    near = ndimage.maximum_filter(body, 2 * np.ceil(reach_mm / grid.spacing_mm - 1e-6).astype(int) + 1)
+    # Without the layer that coats the body, branches no longer touch each other.
+    coated = ndimage.binary_dilation(body, mask=part)
+    branches, count = ndimage.label(part & ~coated, EVERY_NEIGHBOUR)
+    runs_on = np.zeros(count + 1, bool)
+    runs_on[branches[~near]] = True
+    runs_on[0] = False
+    cut_off = ndimage.maximum_filter(runs_on[branches], 3)
     kept = np.zeros_like(region)
-    kept[window] = body | ends_soon[branches]
+    kept[window] = nearest_component(body | (part & ~cut_off), np.argwhere(body)[0], grid)
     return kept
 
 

@@ -29,6 +29,9 @@ RIM_MM = 3.0
 LEAST_CONTRAST_TO_NOISE = 4.0
 """A lesion's rise over the noise of the smoothed subtraction."""
 LEAST_RISE_PERCENT = 1.5 * LEAST_ENHANCEMENT_PERCENT
+SLOW_PERCENT = 50
+LARGEST_SLOW_ML = 15
+"""A region that enhances slowly and is larger than this is the breast's own gland."""
 BRIGHTEST_SHARE = 1.3
 """Of the lesion's median rise. Vessels and hot spots beyond it would drag the lesion's cluster up."""
 MOST_ROUNDS = 8
@@ -51,7 +54,9 @@ def segment_lesion(exam: DceExam, seed: Mark, settings: DceSettings) -> Mask:
     except NotMeasurableError as reason:
         raise InputError(f"A lesion cannot be segmented from a click. {reason} Give a mask.") from None
     if mask is None:
-        raise InputError(f"{where} is on nothing that enhances. Click inside the lesion, or give a mask.")
+        raise InputError(
+            f"{where} is on nothing that enhances more than normal tissue. Click inside the lesion, or give a mask."
+        )
     return mask
 
 
@@ -83,6 +88,7 @@ class _Box:
     grid: Grid
     click: np.ndarray
     slice_axis: int
+    baseline: np.ndarray
     curves: np.ndarray
     """Smoothed subtractions, of shape (frame, *grid.shape). Unlike S/S₀ they are quiet in dark fat."""
     rise: np.ndarray
@@ -92,7 +98,7 @@ class _Box:
     @classmethod
     def of(cls, block: Dynamics, click: np.ndarray, slice_axis: int) -> "_Box":
         frames = sorted({block.timeline.nearest(time_s) for time_s in FRAME_TIMES_S})
-        curves = np.nan_to_num([block.subtraction(frame) for frame in frames], copy=False)
+        curves = np.nan_to_num([block.subtraction(frame) for frame in frames])
         baseline = np.nan_to_num(block.baseline)
         rise = curves.mean(axis=0)
         noise = noise_sd(rise, baseline > 0, slice_axis)
@@ -106,24 +112,36 @@ class _Box:
         noise *= float(np.linalg.norm(ndimage.gaussian_filter(impulse, sigmas * (np.array(rise.shape) > 1))))
         enhancing = (rise > LEAST_CONTRAST_TO_NOISE * noise) & (baseline > 0)
         enhancing &= 100 * curves.max(axis=0) > LEAST_RISE_PERCENT * baseline
-        return cls(block.grid, click, slice_axis, curves, rise, enhancing)
+        return cls(block.grid, click, slice_axis, baseline, curves, rise, enhancing)
 
     def segment(self, settings: DceSettings) -> np.ndarray | None:
         start = self._start()
         if start is None:
             return None
-        inside = self._lesion_among(self.rise > self.rise[tuple(start)] / 2, start, settings)
+        inside = self._settled(0.5, start, settings)
+        if inside is not None and self._is_gland(inside):
+            # A faint lesion may stand on enhancing gland, which a low first threshold floods.
+            inside = self._settled(0.75, start, settings)
+        if inside is None or self._is_gland(inside):
+            return None
+        return filled(inside, self.slice_axis if settings.lesion_type == "mass" else None)
+
+    def _is_gland(self, inside: np.ndarray) -> bool:
+        large = np.count_nonzero(inside) * self.grid.voxel_volume_mm3 > 1000 * LARGEST_SLOW_ML
+        return bool(large and 100 * self.rise[inside].sum() < SLOW_PERCENT * self.baseline[inside].sum())
+
+    def _settled(self, first_share: float, start: np.ndarray, settings: DceSettings) -> np.ndarray | None:
+        """Cluster again and again, from the region above a share of the rise at `start`."""
+        inside = self._lesion_among(self.rise > first_share * self.rise[tuple(start)], start, settings)
         for _ in range(MOST_ROUNDS):
             previous = inside
             members = self._members(inside, settings.membership_threshold)
             if not members.any():
                 return None
             inside = self._lesion_among(members, start, settings)
-            if np.count_nonzero(inside ^ previous) <= 0.005 * np.count_nonzero(inside):
+            if np.count_nonzero(inside ^ previous) <= 0.01 * np.count_nonzero(inside):
                 break
-        if self.enhancing[inside].mean() < 0.5:
-            return None
-        return filled(inside, self.slice_axis if settings.lesion_type == "mass" else None)
+        return inside if self.enhancing[inside].mean() >= 0.5 else None
 
     def holds_click(self, inside: np.ndarray) -> bool:
         return bool(inside[self._about_click(CLICK_MM)].any())

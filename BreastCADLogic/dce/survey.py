@@ -22,8 +22,7 @@ MAP_NAMES = ("subtraction", "pe_early", "ser", "curve_type", *PROJECTIONS)
 SLAB_VOXELS = 60_000
 SAMPLED_SLICES = 3
 AIR_NOISES = 3.0
-"""In SDs of the subtraction's noise, as is the next: S₀ below it is air."""
-RISE_NOISES = 3.0
+"""S₀ below this many SDs of the subtraction's noise is air."""
 
 
 def survey_exam(exam: DceExam, lesions: Sequence[Lesion], settings: DceSettings) -> Measurement:
@@ -46,7 +45,7 @@ def _add_maps(
     for window in _slabs(grid):
         slab = dynamics.crop(window)
         tissue = slab.baseline > max(floor, AIR_NOISES * noise)
-        parts = enhancement_maps(slab, tissue, settings.enhancement_threshold, RISE_NOISES * noise)
+        parts = enhancement_maps(slab, tissue, settings.enhancement_threshold, noise)
         for name, part in (parts | {"subtraction": slab.subtraction(subtracted)}).items():
             if name not in maps:
                 maps[name] = np.empty(grid.shape, part.dtype)
