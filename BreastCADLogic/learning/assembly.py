@@ -35,7 +35,6 @@ def assemble_model(
     data, context = scored.data, scored.data.contexts[0]
     # The model asks only for the features that were selected.
     columns = np.arange(len(scored.arm.keys)) if fit.selected is None else fit.selected
-    steps = fit.steps if fit.selected is None else fit.steps[1:]
     x = scored.arm.matrix(data)[:, columns]
     prevalence = settings.prevalence or data.prevalence
     probabilities, labels = mean_probabilities(scored.log_ratios, prevalence), data.lesion_labels
@@ -73,7 +72,7 @@ def assemble_model(
             )
             for column, values in zip(columns, x.T, strict=True)
         ],
-        steps=[*steps, linear(np.ones(1), -fit.prior)],
+        steps=[*fit.steps, linear(np.ones(1), -fit.prior)],
     )
 
 

@@ -92,11 +92,13 @@ def all_rows(table: FeatureTable) -> Dataset:
     return Dataset(table.rows.reset_index(drop=True), features, np.asarray(table.labels), table.contexts)
 
 
-def labelled_rows(table: FeatureTable, lesion_type: str = "all") -> tuple[Dataset, Counter[str]]:
+def labelled_rows(
+    table: FeatureTable, lesion_type: str = "all", name: str = "the table"
+) -> tuple[Dataset, Counter[str]]:
     """The rows that can be learnt from, and how many were left out for each reason."""
     data = all_rows(table)
     if np.isnan(data.labels).all():
-        raise InputError("No row has a label. Give the table a `label` column of benign and malignant.")
+        raise InputError(f"No row of {name} has a label. Give it a `label` column of benign and malignant.")
     reasons = np.array([reason and f"unscorable: {reason}" for reason in table.unscorable], dtype=object)
     if lesion_type != "all":
         reasons[data.lesion_types != lesion_type] = f"not of type {lesion_type}"
@@ -104,7 +106,7 @@ def labelled_rows(table: FeatureTable, lesion_type: str = "all") -> tuple[Datase
     kept = data.subset(reasons == "")
     left_out = Counter(reasons[reasons != ""].tolist())
     if not len(kept.rows):
-        raise InputError(f"No row is left to use: {describe_left_out(left_out)}.")
+        raise InputError(f"No row of {name} is left to use: {describe_left_out(left_out)}.")
     return Dataset(kept.rows, kept.features, kept.labels.astype(int), kept.contexts), left_out
 
 

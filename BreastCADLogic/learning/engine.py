@@ -52,6 +52,10 @@ class Scored:
     data: Dataset
     row_scores: np.ndarray
     scores: np.ndarray
+    """On the classifier's own scale, which rules are learnt on."""
+    row_rankings: np.ndarray
+    rankings: np.ndarray
+    """On a scale that all folds share, for ROC analysis."""
     calls: np.ndarray
     """The classifier's own decisions, at a probability of one half."""
     folds: np.ndarray
@@ -73,6 +77,8 @@ class Scored:
             data,
             row_scores=np.full(rows, np.nan),
             scores=np.full(lesions, np.nan),
+            row_rankings=np.full(rows, np.nan),
+            rankings=np.full(lesions, np.nan),
             calls=np.zeros(lesions, dtype=bool),
             folds=np.zeros(lesions, dtype=int),
             row_log_ratios=np.full(rows, np.nan),
@@ -142,12 +148,12 @@ class Engine:
 
     def learn_rules(self, scores: np.ndarray, labels: np.ndarray) -> Rules:
         """From out-of-fold scores, of one repeat or as (repeats, lesions)."""
-        labels, scores = np.broadcast_to(labels, scores.shape), np.atleast_2d(scores)
-        each = [fit_calibration(repeat, labels.ravel()[: len(repeat)]) for repeat in scores]
+        each = [fit_calibration(repeat, labels) for repeat in np.atleast_2d(scores)]
+        scores, labels = scores.ravel(), np.tile(labels, len(each))
         return Rules(
             Calibration(*np.mean([dataclasses.astuple(line) for line in each], axis=0).tolist()),
-            operating_thresholds(scores.ravel(), labels.ravel()),
-            group_limits(scores.ravel(), labels.ravel(), literal=self.literal_limits),
+            operating_thresholds(scores, labels),
+            group_limits(scores, labels, literal=self.literal_limits),
         )
 
     def _score(
@@ -173,6 +179,8 @@ class Engine:
                 scores = fit.scores(lesion_x[lesions])
             scored.row_scores[split.repeat, split.scored] = row_scores
             scored.scores[split.repeat, lesions] = scores
+            scored.row_rankings[split.repeat, split.scored] = row_scores / fit.spread
+            scored.rankings[split.repeat, lesions] = scores / fit.spread
             scored.calls[split.repeat, lesions] = scores + fit.prior > 0
             scored.folds[split.repeat, lesions] = split.fold
             if fit.selected is not None:

@@ -39,8 +39,8 @@ class Judge:
             lesion_type: PatientBootstrap(data.lesion_patients, data.lesion_labels, seed)
             for lesion_type, data in data_of.items()
         }
-        self._draws = {name: self._bootstrap(name).auc_draws(arm.scores) for name, arm in self.arms.items()}
-        self._aucs = {name: self._bootstrap(name).auc(arm.scores) for name, arm in self.arms.items()}
+        self._draws = {name: self._bootstrap(name).auc_draws(arm.rankings) for name, arm in self.arms.items()}
+        self._aucs = {name: self._bootstrap(name).auc(arm.rankings) for name, arm in self.arms.items()}
 
     def _bootstrap(self, name: str) -> PatientBootstrap:
         return self._bootstraps[self.arms[name].arm.lesion_type]
@@ -76,8 +76,8 @@ class Judge:
             **scored.data.counts(),
             "auc": self._aucs[name],
             "auc_ci": self._bootstrap(name).auc_interval(self._aucs[name], self._draws[name]),
-            "auc_by_repeat": [empirical_auc(repeat, labels) for repeat in scored.scores],
-            "binormal": _mean_binormal(scored.scores, labels),
+            "auc_by_repeat": [empirical_auc(repeat, labels) for repeat in scored.rankings],
+            "binormal": _mean_binormal(scored.rankings, labels),
             "own_cut": rates(scored.calls, labels),
         }
         if any(len(keys) < len(scored.arm.keys) for keys in scored.selections):
@@ -90,12 +90,12 @@ class Judge:
         return figures
 
     def _roc(self, name: str) -> Figures:
-        height, low, high = self._bootstrap(name).roc_band(self.arms[name].scores, ROC_RATES).round(4)
+        height, low, high = self._bootstrap(name).roc_band(self.arms[name].rankings, ROC_RATES).round(4)
         return {"false_positive_rate": ROC_RATES.round(2), "sensitivity": height, "low": low, "high": high}
 
     def _per_row(self) -> Figures:
         """Each view or outline judged alone, and each reader's."""
-        data, scores = self.headline.data, self.headline.row_scores
+        data, scores = self.headline.data, self.headline.row_rankings
 
         def judge(rows: np.ndarray) -> Figures:
             bootstrap = PatientBootstrap(data.patients[rows], data.labels[rows], self.seed)
@@ -133,7 +133,9 @@ class Judge:
             "difference": self._aucs[pair.first] - self._aucs[pair.second],
             "difference_ci": percentile_interval(differences),
             "test": "DeLong" if independent else "patient bootstrap",
-            "p": delong_p(first.scores, second.scores, labels) if independent else bootstrap_p(differences),
+            "p": delong_p(first.rankings, second.rankings, labels)
+            if independent
+            else bootstrap_p(differences),
             "mcnemar_p": mcnemar_p(*right),
         }
 

@@ -1,5 +1,6 @@
 """Fitting one estimator to many training sets, each with its own imputation."""
 
+import dataclasses
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -15,55 +16,71 @@ from .classifiers.freezing import freeze
 from .odds import logit
 from .steps import Select, Step, chain_scores
 
+_LEAST_SPREAD = 1e-3
 _SERIAL_SECONDS = 4.0
 """Starting other processes takes about half this long, so shorter studies do without them."""
 
 
 @dataclass(frozen=True, eq=False)
 class Fitted:
+    """A frozen fit whose scores can be pooled with those of other folds.
+
+    Leaving out a cancer lowers the training prevalence, and weakens whatever weight pointed to it. Both
+    lower its own score, so pooled scores of pure noise would have an AUC well below one half. Scores
+    therefore leave out `prior`, and are divided by `spread` before they are ranked.
+    """
+
+    selected: np.ndarray | None
+    """The columns that `steps` take, if the estimator selects."""
     steps: list[Step]
     medians: np.ndarray
     prior: float
     """The log-odds of the training rows' prevalence."""
+    spread: float = 1.0
+    """The typical size of the training rows' scores."""
     held_out_scores: np.ndarray | None = None
     """Scores of the training rows from the estimator's own inner folds, if it ran any."""
     importances: np.ndarray | None = None
     nothing_entered: bool = False
 
     def scores(self, x: np.ndarray) -> np.ndarray:
-        """The decision function without the prior.
+        columns = slice(None) if self.selected is None else self.selected
+        x = x[:, columns]
+        return chain_scores(self.steps, np.where(np.isnan(x), self.medians[columns], x)) - self.prior
 
-        Leaving out a cancer lowers the training prevalence, and so that cancer's own score. With the prior
-        left in, pooled leave-one-out scores of pure noise would rank every cancer last.
-        """
-        return chain_scores(self.steps, np.where(np.isnan(x), self.medians, x)) - self.prior
 
-    @property
-    def selected(self) -> np.ndarray | None:
-        return self.steps[0].columns if isinstance(self.steps[0], Select) else None
+def _fitted(
+    steps: list[Step], medians: np.ndarray, x: np.ndarray, labels: np.ndarray, training: np.ndarray | slice
+) -> Fitted:
+    selected = None
+    if isinstance(steps[0], Select):
+        selected, steps = steps[0].columns, steps[1:]
+    labels = labels[training]
+    fit = Fitted(selected, steps, medians, float(logit(labels.mean())))
+    sizes = np.abs(fit.scores(x)[training])
+    # Neither a few outliers nor the share of each class may move the spread.
+    cap = np.sort(sizes)[len(sizes) * 9 // 10]
+    spread = (np.bincount(labels, np.minimum(sizes, cap)) / np.bincount(labels)).mean()
+    return dataclasses.replace(fit, spread=max(float(spread), _LEAST_SPREAD))
 
 
 def fit_one(estimator: BaseEstimator, x: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> Fitted:
     missing = np.isnan(x)
     # A column that is empty in these rows becomes constant, which every estimator ignores.
-    filled = np.where(missing.all(0), 0.0, x)
-    medians = np.median(filled, axis=0)
+    medians = np.median(np.where(missing.all(0), 0.0, x), axis=0)
     for column in np.flatnonzero(np.isnan(medians)):
-        medians[column] = np.median(filled[~missing[:, column], column])
+        medians[column] = np.median(x[~missing[:, column], column])
     estimator = clone(estimator)
     stages = estimator.steps if isinstance(estimator, Pipeline) else [("", estimator)]
     name, classifier = stages[-1]
-    groups = {f"{name}__groups" if name else "groups": patients}
-    estimator.fit(
-        np.where(missing, medians, x), labels, **groups if has_fit_parameter(classifier, "groups") else {}
-    )
-    prior = float(logit(labels.mean()))
+    takes_groups = has_fit_parameter(classifier, "groups")
+    groups = {f"{name}__groups" if name else "groups": patients} if takes_groups else {}
+    estimator.fit(np.where(missing, medians, x), labels, **groups)
+    fit = _fitted(freeze(estimator), medians, x, labels, slice(None))
     held_out = getattr(classifier, "held_out_scores_", None)
-    return Fitted(
-        steps=freeze(estimator),
-        medians=medians,
-        prior=prior,
-        held_out_scores=None if held_out is None else held_out - prior,
+    return dataclasses.replace(
+        fit,
+        held_out_scores=None if held_out is None else held_out - fit.prior,
         importances=getattr(estimator, "feature_importances_", None),
         nothing_entered=getattr(stages[0][1], "nothing_entered_", False),
     )
@@ -94,10 +111,9 @@ class Fitter:
         """One fit for each array of row numbers, on all other rows."""
         if hasattr(estimator, "fit_without") and not np.isnan(x).any():
             # Nothing was missing, so these medians are never used and need not be each set's own.
-            medians, cancers = np.zeros(x.shape[1]), labels.sum()
-            priors = logit([(cancers - labels[rows].sum()) / (len(x) - len(rows)) for rows in held_out])
-            chains = estimator.fit_without(x, labels, held_out)
-            return [Fitted(steps, medians, prior) for steps, prior in zip(chains, priors, strict=True)]
+            medians, every = np.zeros(x.shape[1]), np.arange(len(x))
+            chains = zip(estimator.fit_without(x, labels, held_out), held_out, strict=True)
+            return [_fitted(steps, medians, x, labels, np.delete(every, rows)) for steps, rows in chains]
         fits: list[Fitted] = []
         while len(fits) < len(held_out) and (self.workers == 1 or self._seconds < _SERIAL_SECONDS):
             progress(len(fits) / len(held_out), "")

@@ -16,6 +16,7 @@ from sklearn.preprocessing import StandardScaler
 
 from ..features.catalogue import describe
 from ..formatting import listed
+from ..modalities import modality_names
 from .classifiers.blend import Blend
 from .classifiers.network_search import SmallNetwork
 from .classifiers.penalised import TunedLasso
@@ -212,8 +213,12 @@ def _buchbinder(study: Study) -> None:
 
 
 def published_keys(protocol: str, keys: list[str]) -> list[str]:
-    """Those of `keys` in the protocol's own feature set, or all if the table has none of it."""
-    return [key for key in keys if (feature := describe(key)) and protocol in feature.systems] or keys
+    """Those of `keys` in the protocol's own feature set; all of them for a table of another kind.
+
+    Shared keys, such as the volume, do not show what kind of table it is.
+    """
+    published = [key for key in keys if (feature := describe(key)) and protocol in feature.systems]
+    return published if any(key.partition(".")[0] in modality_names() for key in published) else keys
 
 
 _STEPWISE = (

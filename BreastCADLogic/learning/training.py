@@ -13,22 +13,21 @@ from threadpoolctl import threadpool_limits
 
 from .. import __version__
 from ..case.result_files import plain_json
-from ..errors import InputError
 from ..output import results_folder
 from ..progress import Progress, part_of, silent
 from ..tables.csv_writing import write_csv
-from ..tables.feature_table import FeatureTable, read_feature_table
+from ..tables.feature_table import FeatureTable
 from .assembly import assemble_model, mean_probabilities
 from .categories import observed_bands
-from .columns import choose_columns, patterns, size_column
-from .dataset import Dataset, describe_left_out, labelled_rows, require_one_kind, require_patients
+from .dataset import Dataset
+from .design import design_study, read_tables
 from .engine import Engine, Rules, Scored
-from .external import check_test_set, scorable_part, split_off
+from .external import scorable_part
 from .figures import Figures, Judge, group_tables, reader_agreement
 from .fitting import Fitted, Fitter
 from .model import Model
 from .model_file import save_model
-from .protocols import PROTOCOLS, Protocol, Study, published_keys
+from .protocols import PROTOCOLS, Protocol, Study
 from .settings import TrainingSettings
 from .statistics.roc import empirical_auc
 from .wording import cautions, methods_paragraph
@@ -56,7 +55,7 @@ def train(
 
     settings = settings or TrainingSettings()
     with results_folder(out, job="train", inputs=[*tables, *settings.paths()], expected=OUTPUTS) as staging:
-        training = train_table(_read(tables, settings), settings, part_of(progress, 0, 0.95))
+        training = train_table(read_tables(tables, settings), settings, part_of(progress, 0, 0.95))
         progress(0.95, "Writing the report")
         save_model(training.model, staging / "model.json")
         (staging / "validation.json").write_text(json.dumps(training.validation, indent=1, allow_nan=False))
@@ -79,7 +78,7 @@ def train_table(
     settings = settings or TrainingSettings()
     protocol = PROTOCOLS[settings.protocol]
     warnings = list(table.notes)
-    study, test, inputs = _design(table, test_table, protocol, settings, warnings)
+    study, test, inputs = design_study(table, test_table, protocol, settings, warnings)
     engine = _engine(protocol, settings, study.data)
     # Sums come out in another order with other thread counts, and the same seed must give the same bytes.
     with threadpool_limits(1):
@@ -124,66 +123,6 @@ def train_table(
     return Training(model, validation, _score_rows(headline, model), test_scores, study.data)
 
 
-def _read(tables: Sequence[Path], settings: TrainingSettings) -> FeatureTable:
-    try:
-        return read_feature_table(tables, settings.positive_label)
-    except InputError:
-        # An excluded column may hold anything. It is read where it can be, since it may be the size.
-        return read_feature_table(tables, settings.positive_label, exclude=patterns(settings.exclude))
-
-
-def _design(
-    table: FeatureTable,
-    test_table: FeatureTable | None,
-    protocol: Protocol,
-    settings: TrainingSettings,
-    warnings: list[str],
-) -> tuple[Study, Dataset | None, Figures]:
-    """Check all input, and return the study, its test set and an account of what was left out."""
-    data, left_out = labelled_rows(table, settings.lesion_type)
-    require_one_kind(data.contexts)
-    data, test = split_off(data, settings.test_split, warnings)
-    if test_table is None and settings.test:
-        test_table = _read([settings.test], settings)
-    if test_table is not None:
-        if test:
-            raise InputError(
-                f"There are two test sets: the test table, and rows whose split is {settings.test_split!r}. "
-                "Leave out --test, or give --test-split none."
-            )
-        test, unused = labelled_rows(test_table, settings.lesion_type)
-        warnings += [f"Test rows left out: {describe_left_out(unused)}."] if unused else []
-    require_patients(data, protocol.least_patients, "The training set")
-
-    keys, unused_columns = choose_columns(data, settings, table.ignored)
-    if not settings.include:
-        published = published_keys(settings.protocol, keys)
-        unused_columns |= {key: "not in the protocol's feature set" for key in keys if key not in published}
-        keys = published
-    empty = data.features[keys].isna().all(axis="columns").to_numpy()
-    if empty.any():
-        left_out["with no feature measured"] = int(empty.sum())
-        data = data.subset(~empty)
-        require_patients(data, protocol.least_patients, "The training set")
-    warnings += [f"Rows left out: {describe_left_out(left_out)}."] if left_out else []
-
-    size_key = size_column(data.features, settings.size_feature)
-    study = Study(data, keys, size_key, settings.seed, protocol.least_patients)
-    protocol.declare(study)
-    study.compare_with_size()
-    if test:
-        check_test_set(test, data, study.arms[0].keys)
-    missing = data.features[keys].isna().sum()
-    inputs = {
-        "features": keys,
-        "size_feature": size_key,
-        "missing_values": missing[missing > 0].to_dict(),
-        "columns_left_out": unused_columns,
-        "rows_left_out": dict(left_out),
-    }
-    return study, test, inputs
-
-
 def _engine(protocol: Protocol, settings: TrainingSettings, data: Dataset) -> Engine:
     folds = settings.folds or protocol.plan.folds
     # Leaving one out has no randomness to repeat.
@@ -223,7 +162,7 @@ def _figures(
             inside = scored.folds[0] > 0
             aucs = [
                 empirical_auc(repeat, scored.data.lesion_labels[inside])
-                for repeat in scored.scores[:, inside]
+                for repeat in scored.rankings[:, inside]
             ]
             arm["training_half_auc"] = np.mean(aucs)
     return figures | {"score_groups": group_tables(judged[0]) if protocol.score_groups else None}
@@ -255,7 +194,7 @@ def _score_rows(scored: Scored, model: Model) -> pd.DataFrame:
         "probability": mean_probabilities(scored.row_log_ratios, model.prevalence),
         "lesion_probability": mean_probabilities(scored.log_ratios, model.prevalence)[data.lesions],
     }
-    for repeat, (scores, folds) in enumerate(zip(scored.scores, scored.folds, strict=True), 1):
+    for repeat, (scores, folds) in enumerate(zip(scored.rankings, scored.folds, strict=True), 1):
         columns |= {f"lesion_score_{repeat}": scores[data.lesions], f"fold_{repeat}": folds[data.lesions]}
     meta = {
         "meta.model_data": "synthetic" if model.synthetic else "real",

@@ -13,13 +13,14 @@ def cautions(validation: Figures, *, nothing_entered: bool) -> list[str]:
     cohort, limits = validation["cohort"], validation["group_limits"]
     cancers, benign = cohort["cancers"], cohort["lesions"] - cohort["cancers"]
     sparse = [key for key, count in validation["missing_values"].items() if 2 * count > cohort["rows"]]
+    # Where there is no signal, every lesion varies the AUC twice: when it trains and when it is scored.
+    near_chance = validation["auc"] - 2**0.5 * (validation["auc"] - validation["auc_ci"][0]) <= 0.5
     found = {
         "The model was trained on phantoms. Its figures are not clinical accuracy.": validation["synthetic"],
         f"With {cancers} malignant and {benign} benign lesions, calibration and limits are rough.": (
             min(cancers, benign) < FEW_LESIONS
         ),
-        "The AUC's interval includes 0.5: the model was not shown to beat chance.": validation["auc_ci"][0]
-        <= 0.5,
+        "The AUC is too close to 0.5 to show that the model beats chance.": near_chance,
         "No feature passed the selection test on all rows, so the best one was kept.": nothing_entered,
         "Two category limits coincide, so a category is empty.": len(set(limits)) < len(limits),
         f"These features are missing in most rows: {listed(sparse)}.": sparse,

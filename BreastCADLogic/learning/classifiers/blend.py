@@ -29,7 +29,6 @@ _KERNEL_PENALTIES = np.geomspace(1, 0.01, 4)
 _KERNEL_CENTRES = 100
 _KERNEL_MOST_FEATURES = 200
 """In more dimensions a radial kernel adds nothing to ridge regression, and fills the model file."""
-_TREE_ROUNDS = 30
 _EQUAL_WEIGHT_PULL = 0.4
 _LEAST_WEIGHT = 0.02
 
@@ -46,8 +45,9 @@ class _Member:
 class Blend(StepClassifier):
     """After fitting, `weights_` holds each member's share of the score."""
 
-    def __init__(self, folds: int = 5, random_state: int = 0) -> None:
+    def __init__(self, folds: int = 5, trees: int = 90, random_state: int = 0) -> None:
         self.folds = folds
+        self.trees = trees
         self.random_state = random_state
 
     def _fit_steps(self, x: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> list[Step]:
@@ -58,7 +58,7 @@ class Blend(StepClassifier):
         members = {
             "ridge": _ridge(z, labels, folds),
             "lasso": _bent_lasso(z, labels, folds),
-            "trees": _trees(z, labels, patients, rng),
+            "trees": _trees(z, labels, patients, self.trees, rng),
         }
         if z.shape[1] <= _KERNEL_MOST_FEATURES:
             members["kernel"] = _kernel(z, labels, folds, rng)
@@ -120,12 +120,14 @@ def _kernel(z: np.ndarray, labels: np.ndarray, folds: Folds, rng: np.random.Gene
     return _Member([[kernel, linear(whiten @ weights, line.offsets[0] - table.mean(0) @ weights)]], scores)
 
 
-def _trees(z: np.ndarray, labels: np.ndarray, patients: np.ndarray, rng: np.random.Generator) -> _Member:
+def _trees(
+    z: np.ndarray, labels: np.ndarray, patients: np.ndarray, count: int, rng: np.random.Generator
+) -> _Member:
     """Extremely randomised trees. Each leaves out a third of the patients, whom it can then score fairly.
 
     scikit-learn's forests leave out rows, so another view of the same lesion would vote for itself.
     """
-    rounds = [inner_folds(patients, labels, 3, rng) for _ in range(_TREE_ROUNDS)]
+    rounds = [inner_folds(patients, labels, 3, rng) for _ in range(-(-count // 3))]
     training, held_out = (np.vstack(masks) for masks in zip(*rounds, strict=True))
     settings = {
         "max_features": min(z.shape[1], int(2 * np.sqrt(z.shape[1]))),
