@@ -45,7 +45,7 @@ def development_environment(*more: list[str]) -> str:
     # pyradiomics has no wheels, and its source builds only on Python 3.11, with a compiler.
     reference = ["--no-build-isolation", "pyradiomics==3.0.1"]
     optional = (reference, *more) if sys.version_info < (3, 12) else more
-    return environment(".venv", ["--editable", ".[test]", "setuptools>=77", "wheel"], optional=optional)
+    return environment(".venv", ["--editable", ".[test]"], optional=optional)
 
 
 def commands(task: str, arguments: list[str]) -> list[list[str]]:

@@ -147,7 +147,7 @@ class Settings(Options):
         "",
         "processing",
         "Maps for pyradiomics",
-        "The maps that the parameter file applies to, with commas; `image` is the exam itself. By default all.",
+        "The maps that the file applies to, with commas; `image` is the exam itself. By default all.",
     )
 
     def method(self) -> dict[str, Any]:

@@ -1,5 +1,6 @@
 """Command options made from the library's declarations, and what the subcommands share."""
 
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -8,6 +9,7 @@ from typing import Any
 import click
 
 from ..case.settings import Option, Options, options_of
+from ..errors import InputError
 from ..modalities import modality_names
 from ..progress import Progress
 
@@ -36,28 +38,31 @@ class ModalityGroup(click.Group):
 
 
 def add_settings(command: click.Command, settings_type: type[Options]) -> click.Command:
-    """Give `command` one option per setting. Those that the user leaves out arrive as None."""
+    """Give `command` one option per setting."""
     for declared in options_of(settings_type).values():
         command.params += _click_options(declared)
     return command
 
 
 def given_settings(settings_type: type[Options], arguments: dict[str, Any]) -> dict[str, Any]:
-    """The settings that the user gave, parsed."""
+    """The settings that the user gave, parsed. Repeats of a text option, such as --include, add up."""
     given = {}
     for name, declared in options_of(settings_type).items():
         shortcuts = [choice for choice in declared.shortcuts if arguments[_shortcut_name(declared, choice)]]
-        for value in (arguments[name], *shortcuts):
-            if value is not None:
-                given[name] = declared.parse(value)
+        typed = arguments[name] if declared.kind != "switch" else [arguments[name]]
+        values = [declared.parse(value) for value in (*typed, *shortcuts) if value is not None]
+        if declared.kind == "text" and values:
+            given[name] = ",".join(filter(None, values))
+        elif len(set(values)) > 1:
+            raise InputError(f"{declared.title} is given twice, with different values.")
+        elif values:
+            given[name] = values[0]
     return given
 
 
 @contextmanager
 def progress_bar(*, always: bool = False) -> Iterator[Progress]:
     """A bar on a terminal. With `always`, a log file gets one too, redrawn less often."""
-    import sys
-
     from tqdm import tqdm
 
     on_terminal = sys.stderr.isatty()
@@ -90,7 +95,10 @@ def _click_options(declared: Option) -> list[click.Option]:
     metavar = _METAVARS.get(declared.kind) or "|".join(declared.choices)
     return [
         click.Option(
-            [declared.name, flag], metavar=metavar, help=f"{declared.title}. {declared.help}{default}"
+            [declared.name, flag],
+            multiple=True,
+            metavar=metavar,
+            help=f"{declared.title}. {declared.help}{default}",
         ),
         *(
             click.Option(

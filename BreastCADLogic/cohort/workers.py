@@ -5,7 +5,7 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, wait
+from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
 from itertools import islice
 from typing import TypeVar
 
@@ -63,15 +63,29 @@ def run_on_cluster(
         from distributed import Client, KilledWorker
     except ImportError as cause:
         raise InputError('A scheduler needs Dask: pip install "dask[distributed]".') from cause
-    try:
-        client = Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False)
-    except (OSError, ValueError) as cause:
-        raise InputError(f"No Dask scheduler answers at {address}. Check the address.") from cause
-    with client:
+    _require_scheduler(address)
+    with Client(address, set_as_default=False) as client:
         waiting = deque(tasks)
         queued = max(sum(client.nthreads().values()), 16) * _QUEUED_PER_WORKER
         while waiting:
             yield from _until_broken(client.get_executor(pure=False), work, waiting, queued, KilledWorker)
+
+
+def _require_scheduler(address: str) -> None:
+    """Dask's client waits for ever on a port that is open but not a scheduler's, such as the dashboard's."""
+    import asyncio
+
+    from distributed import Security
+    from distributed.comm import connect
+
+    async def shake_hands() -> None:
+        opening = connect(address, **Security().get_connection_args("client"))
+        (await asyncio.wait_for(opening, _CONNECT_TIMEOUT_S)).abort()
+
+    # In a thread, because a notebook already runs an event loop in this one.
+    with ThreadPoolExecutor(1) as thread:
+        if cause := thread.submit(asyncio.run, shake_hands()).exception():
+            raise InputError(f"No Dask scheduler answers at {address}. Check the address.") from cause
 
 
 def _until_broken(

@@ -42,9 +42,12 @@ def b_values_beside(image_path: Path) -> np.ndarray | None:
 
 
 def read_bval(path: Path) -> np.ndarray:
-    if path.stat().st_size > LARGEST_BVAL_BYTES:
-        raise InputError(f"{path.name} is too large to be a list of b-values. {ASK_FOR_B_VALUES}")
-    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        if path.stat().st_size > LARGEST_BVAL_BYTES:
+            raise InputError(f"{path.name} is too large to be a list of b-values. {ASK_FOR_B_VALUES}")
+        text = path.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeError) as error:
+        raise InputError(f"{path.name} is missing or is not UTF-8 text. {ASK_FOR_B_VALUES}") from error
     return np.array(parse_numbers(text, f"Each b-value in {path.name}"))
 
 

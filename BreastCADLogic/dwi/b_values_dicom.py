@@ -31,7 +31,7 @@ def volume_sort_keys(slices: list[Slice]) -> np.ndarray:
 
 
 def stored_order(volume: Volume) -> tuple[float, ...]:
-    """Sorts volumes as typed b-values list them: by series, then by instance and frame at the first slice."""
+    """The order in which typed b-values list the volumes: by series, then by instance and frame."""
     return volume[0].series_number, volume[0].number(tags.INSTANCE_NUMBER, 0), volume[0].frame_index
 
 
@@ -61,9 +61,7 @@ def without_vendor_traces(volumes: list[Volume], notes: list[str]) -> list[Volum
     for members in group_shells(recorded_b_values(volumes)[0]).values():
         kept |= {index for index in members if not _is_trace(volumes[index][0])} or set(members)
     if len(kept) < len(volumes):
-        notes.append(
-            f"The scanner's {len(volumes) - len(kept)} trace images were left out for their directions."
-        )
+        notes.append(f"{len(volumes) - len(kept)} trace images made by the scanner were left out.")
     return [volumes[index] for index in sorted(kept)]
 
 

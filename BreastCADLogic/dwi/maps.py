@@ -34,7 +34,7 @@ class Protocol:
             "adc_0_1000": partial(AdcModel, pair=(0, 1000)),
             "ivim": IvimModel,
             "stretched": StretchedModel,
-            "kurtosis": KurtosisModel,
+            "kurtosis": partial(KurtosisModel, drop_upturn=True),
         }
         self.models: dict[str, DecayModel] = {}
         self.unsupported: dict[str, str] = {}

@@ -16,7 +16,7 @@ from ..imaging.file_order import names_volumes, volume_paths
 from ..imaging.image import Image
 from ..imaging.series import sampling_of
 from ..imaging.volume_files import VolumeFile, read_volumes
-from .b_values import ASK_FOR_B_VALUES, b_values_beside, b_values_from_attributes
+from .b_values import ASK_FOR_B_VALUES, b_values_beside, b_values_from_attributes, read_bval
 from .b_values_dicom import recorded_b_values, stored_order, volume_sort_keys, without_vendor_traces
 from .b_values_shells import check_decay, geometric_mean, group_shells
 from .exam import DwiExam
@@ -30,17 +30,27 @@ AS_GIVEN = "b-values are as given."
 
 def read_dwi(paths: Sequence[Path], settings: "DwiSettings") -> DwiExam:
     paths = [Path(path) for path in paths]
-    exam = _read_volume_files(paths, settings) if names_volumes(paths) else _read_dicom(paths, settings)
+    # Converters write these beside the image, and a glob hands them all over.
+    lists = [path for path in paths if path.suffix.lower() in (".bval", ".bvals", ".txt")]
+    images = [path for path in paths if path not in lists and path.suffix.lower() not in (".bvec", ".json")]
+    if images and names_volumes(images):
+        exam = _read_volume_files(images, lists, settings.b_values)
+    else:
+        exam = _read_dicom(paths, settings)
     exam.synthetic |= settings.synthetic
     return exam
 
 
-def _read_volume_files(inputs: Sequence[Path], settings: "DwiSettings") -> DwiExam:
-    typed = settings.b_values
+def _read_volume_files(
+    inputs: Sequence[Path], lists: Sequence[Path], typed: Sequence[float] | None
+) -> DwiExam:
     # b-values typed out of order were matched to the files as the user saw them.
     paths, notes = volume_paths(inputs, keep_order=typed is None or list(typed) != sorted(typed))
     volumes = read_volumes(paths)
-    if typed is None:
+    if typed is None and len(lists) == len(paths) == 1:
+        b_values = read_bval(lists[0])
+        notes.append("b-values come from the list given with the image.")
+    elif typed is None:
         b_values = np.concatenate([_b_values_of(file) for file in volumes.files])
         notes.append("b-values come from the header or the .bval file.")
     else:

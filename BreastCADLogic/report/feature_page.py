@@ -12,7 +12,7 @@ _INTRODUCTION = """\
 `breastcad features` prints this page from the catalogue in the code. Keys are stable. A feature that a lesion
 cannot support is omitted with its reason, never given as 0.
 
-In the last column, a protocol's name means that the feature belongs to that published system; *own* means that
+In the last column, a protocol names the published system that the feature belongs to; *own* means that
 no publication fixes the formula, so values may differ from a paper's; *not trained* means that `train` leaves
 it out unless `--include` names it."""
 

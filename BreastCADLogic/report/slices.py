@@ -1,4 +1,4 @@
-"""Key slices for reports: the exam, a map over it and the lesion's outline, turned the way radiologists look."""
+"""Key slices for reports: the exam, a map over it and the lesion's outline, in radiological orientation."""
 
 import base64
 import io

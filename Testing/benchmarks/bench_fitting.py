@@ -108,8 +108,8 @@ def accuracy(problem, truth, curves, peer_fit):
     ratios, reference = problem.residual_ratios(curves, fit)
     fits = {"ours": problem.parameters(fit), "SciPy": reference, "peer": peer_fit}
     if problem is KURTOSIS:
-        plain = problem.model(problem.axis, drop_upturn=False).fit(curves)
-        fits["ours without dropping upturns, as the peer"] = problem.parameters(plain)
+        trimmed = problem.model(problem.axis, drop_upturn=True).fit(curves)
+        fits["ours dropping upturns"] = problem.parameters(trimmed)
     shown = [name != "s0" for name in problem.ranges]
     errors = (
         f"{who} "

@@ -86,8 +86,8 @@ def test_d_star_is_undefined_without_perfusion():
 def test_kurtosis_drops_the_points_past_its_turning_point():
     # Tissue goes on decaying where the formula would turn, at b = 2000.
     curve = kurtosis(np.minimum(EVEN_B, 2000), 1, 1.5e-3, 1) * np.exp(-1e-4 * np.maximum(EVEN_B - 2000, 0))
-    first = KurtosisModel(EVEN_B, drop_upturn=False).fit(curve)
-    fit = KurtosisModel(EVEN_B).fit(curve)
+    first = KurtosisModel(EVEN_B).fit(curve)
+    fit = KurtosisModel(EVEN_B, drop_upturn=True).fit(curve)
     assert fit.b_limit == pytest.approx(3 / (first.d * first.k), rel=1e-5)
     assert first.b_limit == 3000 > fit.b_limit
     (reference,) = KURTOSIS.changed(EVEN_B).scipy_fit([curve], [fit.b_limit >= EVEN_B])
@@ -97,7 +97,7 @@ def test_kurtosis_drops_the_points_past_its_turning_point():
 
 def test_kurtosis_needs_four_b_values_before_the_turning_point():
     b_values = np.array([0, 0, 500, 1000, 2000])
-    fit = KurtosisModel(b_values).fit(kurtosis(b_values, 1, 1.5e-3, 1.5))
+    fit = KurtosisModel(b_values, drop_upturn=True).fit(kurtosis(b_values, 1, 1.5e-3, 1.5))
     assert fit.status == Status.TOO_FEW_POINTS
     assert np.isnan([fit.d, fit.k, fit.r_squared]).all()
 
@@ -138,7 +138,7 @@ def test_ivim_residuals_on_a_real_spinal_cord(data):
 
 
 @pytest.mark.parametrize(
-    ("problem", "options"), [(STRETCHED, {}), (KURTOSIS, {}), (KURTOSIS, {"drop_upturn": False})]
+    ("problem", "options"), [(STRETCHED, {}), (KURTOSIS, {}), (KURTOSIS, {"drop_upturn": True})]
 )
 def test_residuals_on_real_curves_that_reach_the_noise_floor(data, problem, options):
     tiled = voxels_of(data / "slicerprostate-multib-samples" / "00943_SER18.nrrd")

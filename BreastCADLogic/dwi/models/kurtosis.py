@@ -54,11 +54,11 @@ class KurtosisFit(DecayFit):
 class KurtosisModel(DecayModel):
     """Bounded least squares of S₀, D and K.
 
-    Where the fitted curve turns upward before the highest b-value, the later points are dropped and the voxel
-    is fitted once more, unless `drop_upturn` is False.
+    With `drop_upturn`, where the fitted curve turns upward before the highest b-value, the later points are
+    dropped and the voxel is fitted once more.
     """
 
-    def __init__(self, b_values: ArrayLike, *, drop_upturn: bool = True) -> None:
+    def __init__(self, b_values: ArrayLike, *, drop_upturn: bool = False) -> None:
         super().__init__(b_values)
         self.drop_upturn = drop_upturn
 

@@ -1,0 +1,127 @@
+import csv
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+
+import psutil
+import pytest
+
+from BreastCADLogic import InputError, analyze
+from BreastCADLogic.cohort.run import run_cohort
+from BreastCADLogic.cohort.sheet import read_cases
+from BreastCADLogic.cohort.workers import run_locally
+from Testing.phantoms import phantom_sheet
+
+CASES = 8
+
+
+def rows_of(path):
+    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
+
+
+def wait_until(condition):
+    deadline = time.monotonic() + 120
+    while not condition():
+        assert time.monotonic() < deadline
+        time.sleep(0.005)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("cohort")
+    sheet = phantom_sheet("dce", folder / "cases", CASES)
+    return sheet, run_cohort("dce", sheet, folder / "out").features
+
+
+def test_a_row_holds_the_numbers_of_the_same_case_analysed_alone(finished):
+    sheet, features = finished
+    rows = rows_of(features)
+    assert [(row["case_id"], row["label"]) for row in rows[:2]] == [("c0", "benign"), ("c1", "malignant")]
+    alone = analyze(read_cases("dce", sheet)[3].request).lesions[0].features
+    assert {key: float(rows[3][key]) if rows[3][key] else None for key in alone} == pytest.approx(
+        alone, rel=1e-6
+    )
+
+
+def test_failures_are_listed_and_only_what_changed_is_redone(finished, tmp_path):
+    sheet = shutil.copytree(finished[0].parent, tmp_path / "cases") / "cases.csv"
+    cases = read_cases("dce", sheet)
+    damaged, missing = cases[1].request.inputs[0], cases[2].request.marks[0].path
+    good_bytes = damaged.read_bytes()
+    damaged.write_bytes(good_bytes[:2000])
+    missing.unlink()
+    announced = []
+    first = run_cohort("dce", sheet, tmp_path / "out", announce=announced.append)
+    assert [row["case_id"] for row in rows_of(tmp_path / "out" / "failures.csv")] == ["c1", "c2"]
+    assert (first.measured, len(rows_of(first.features))) == (CASES - 2, CASES - 2)
+    assert "c2" in announced[0]
+
+    damaged.write_bytes(good_bytes)
+    shutil.copy2(cases[4].request.marks[0].path, cases[4].request.marks[0].path.with_name("copy")).replace(
+        cases[4].request.marks[0].path
+    )
+    sheet.write_text(sheet.read_text("utf-8").replace("p0,benign", "p0,malignant"), "utf-8")
+    second = run_cohort("dce", sheet, tmp_path / "out")
+    assert (second.measured, second.reused) == (2, CASES - 3)
+    assert rows_of(second.features)[0]["label"] == "malignant"
+    assert run_cohort("dce", sheet, tmp_path / "out", settings={"plasma_curve": "fast"}).reused == 0
+
+
+def test_when_every_case_fails_the_earlier_table_stays(finished):
+    sheet, features = finished
+    before = features.read_bytes()
+    with pytest.raises(InputError, match="No case could be measured"):
+        run_cohort("dce", sheet, features.parent, settings={"times_s": (0, 60)}, workers=1)
+    assert features.read_bytes() == before
+
+
+def test_a_killed_run_leaves_no_worker_and_resumes(finished, tmp_path):
+    sheet, features = finished
+    command = ["-m", "BreastCADLogic", "cohort", "dce", str(sheet), "--out", str(tmp_path), "--workers", "1"]
+    with subprocess.Popen([sys.executable, *command], stderr=subprocess.DEVNULL) as run:
+        wait_until(lambda: list(tmp_path.glob(".breastcad/cases/*.json")))
+        children = psutil.Process(run.pid).children(recursive=True)
+        run.kill()
+    assert not (tmp_path / "features.csv").exists()
+    wait_until(lambda: not any(one.is_running() and one.status() != psutil.STATUS_ZOMBIE for one in children))
+    resumed = run_cohort("dce", sheet, tmp_path)
+    assert 0 < resumed.reused < CASES
+    assert resumed.features.read_bytes() == features.read_bytes()
+
+
+def test_a_case_that_kills_its_worker_costs_no_other_case():
+    outcomes = dict(
+        run_locally(lambda number: os._exit(1) if number == 3 else number**2, range(9), workers=2)
+    )
+    assert outcomes == {number: None if number == 3 else number**2 for number in range(9)}
+
+
+def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(finished, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    sheet, features = finished
+    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
+    with distributed.LocalCluster(**options, silence_logs=50) as cluster:
+        doomed = [psutil.Process(cluster.workers[0].pid)]
+
+        def lose_a_worker(share_done, step):
+            if share_done and doomed:
+                doomed.pop().kill()
+
+        summary = run_cohort(
+            "dce", sheet, tmp_path, scheduler=cluster.scheduler_address, progress=lose_a_worker
+        )
+    assert (doomed, summary.failures) == ([], [])
+    assert summary.features.read_bytes() == features.read_bytes()
+
+
+def test_a_scheduler_that_does_not_answer_is_named(finished, tmp_path, monkeypatch):
+    pytest.importorskip("distributed")
+    monkeypatch.setattr("BreastCADLogic.cohort.workers._CONNECT_TIMEOUT_S", 0.2)
+    with (
+        socket.create_server(("127.0.0.1", 0)) as silent,
+        pytest.raises(InputError, match="No Dask scheduler"),
+    ):
+        run_cohort("dce", finished[0], tmp_path, scheduler=f"tcp://127.0.0.1:{silent.getsockname()[1]}")

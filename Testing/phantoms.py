@@ -1,0 +1,18 @@
+"""Small simulated cases for tests of the parts that know no modality."""
+
+from BreastCADLogic.cohort.sheet import CohortCase, write_cases
+from BreastCADLogic.modalities import load_modality
+
+
+def phantom(modality, folder, seed=1):
+    folder.mkdir(parents=True, exist_ok=True)
+    return load_modality(modality).write_phantom(folder, seed, bool(seed % 2))
+
+
+def phantom_sheet(modality, folder, count):
+    cases = [
+        CohortCase(f"c{seed}", f"p{seed}", seed % 2, phantom(modality, folder / f"exam é {seed}", seed))
+        for seed in range(count)
+    ]
+    write_cases(folder / "cases.csv", cases)
+    return folder / "cases.csv"

@@ -1,0 +1,69 @@
+"""The manual's commands and examples run, and its links lead somewhere."""
+
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from BreastCADLogic import limits
+from BreastCADLogic.report.feature_page import feature_page
+
+ROOT = Path(__file__).parents[1]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+
+
+def blocks(page):
+    return re.findall(r"^```(python|sh)\n(.*?)^```", page.read_text("utf-8"), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("manual")
+    subprocess.run([sys.executable, "-m", "BreastCADLogic", "demo", "--out", "demo"], cwd=folder, check=True)
+    return folder / "demo"
+
+
+@pytest.mark.parametrize("page", [page for page in PAGES if blocks(page)], ids=lambda page: page.name)
+def test_examples_run(page, demo, tmp_path):
+    if not shutil.which("bash"):
+        pytest.skip("The examples are written for bash")
+    shutil.copytree(demo, tmp_path / "demo")
+    # A page's Python blocks share their names, and each shell block runs in its place between them.
+    script = "import subprocess\n" + "".join(
+        code if language == "python" else f"subprocess.run(['bash', '-e', '-c', {code!r}], check=True)\n"
+        for language, code in blocks(page)
+    )
+    path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    done = subprocess.run([sys.executable, "-c", script], cwd=tmp_path, env=os.environ | {"PATH": path})
+    assert done.returncode == 0
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    links = re.findall(r"\]\((?!https?:)([^)#\s]*)(?:#([^)\s]+))?\)", page.read_text("utf-8"))
+    for file, anchor in links:
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text("utf-8"), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title.lower()).replace(" ", "-") for title in headings]
+
+
+def test_the_readme_lists_every_page():
+    readme = PAGES[0].read_text("utf-8")
+    assert [page.name for page in PAGES[1:] if f"docs/{page.name}" not in readme] == []
+
+
+def test_the_feature_page_is_the_catalogue():
+    stale = (ROOT / "docs" / "features.md").read_text("utf-8") != feature_page()
+    assert not stale, "Run: breastcad features > docs/features.md"
+
+
+def test_every_limit_is_stated():
+    page = (ROOT / "docs" / "commands.md").read_text("utf-8")
+    stated = [limit for limit in vars(limits).values() if isinstance(limit, limits.Limit)]
+    assert [limit for limit in stated if f"| {limit.maximum:,} |" not in page] == []
