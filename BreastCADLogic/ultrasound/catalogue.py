@@ -128,9 +128,83 @@ GREY = [
         ),
     ),
 ]
-RELATIVE = _relative(
-    "shape", ("tallness", "Tallness", "ln of the outline's spread in depth over its spread in width.")
-)
+_SIDES = {"front": "toward the probe", "side": "sideways", "back": "away from the probe"}
+_ORDER = "How far nearby lines in the echo run parallel, from 0 to 1,"
+RELATIVE = [
+    *_relative(
+        "shape",
+        ("tallness", "Tallness", "The outline's SD in depth over its SD in width."),
+        ("roundness", "Roundness", "The fitted ellipse's minor axis over its major axis."),
+        ("thickness", "Thickness", "The largest inscribed circle's diameter over the lesion's."),
+        ("concavity", "Concavity", "The share of the outline's convex hull that is not lesion."),
+        ("excess_length", "Excess length", "The perimeter over that of the fitted ellipse, less 1."),
+        ("indentation", "Indentation", "The sum of the outline's inward bends, in full turns."),
+    ),
+    *_relative(
+        "margin",
+        *(
+            (
+                f"sharpness_{side}",
+                f"Margin sharpness, {side}",
+                f"The steepest change of echo per tenth of the diameter, where the margin faces {facing}.",
+            )
+            for side, facing in _SIDES.items()
+        ),
+        *(
+            (
+                f"wall_{side}",
+                f"Wall, {side}",
+                f"1 if edges follow the margin that faces {_SIDES[side]}, and −1 if they cross it.",
+            )
+            for side in ("front", "back")
+        ),
+        (
+            "circumscription",
+            "Circumscription",
+            "1 if lines follow the whole outline, however faint they are.",
+        ),
+        ("order_edge", "Order at the margin", f"{_ORDER} along the outline."),
+    ),
+    *_relative(
+        "texture",
+        ("order_inside", "Order inside", f"{_ORDER} in the lesion."),
+        (
+            "layering",
+            "Layering",
+            "1 if lines in and next to the lesion lie level, and −1 if they are upright.",
+        ),
+        ("heterogeneity", "Heterogeneity", "The SD of the smoothed echo in the lesion."),
+        (
+            "bright_foci",
+            "Bright foci",
+            "The 99.5th percentile of fine detail in the lesion over its mean size.",
+        ),
+    ),
+    *_relative(
+        "intensity",
+        ("echo", "Relative echo", "The lesion's mean echo; negative is darker than its surroundings."),
+        (
+            "dark_centre",
+            "Dark centre",
+            "The echo of the lesion's outer half by depth, less its inner half's.",
+        ),
+    ),
+    *_relative(
+        "surroundings",
+        ("order_around", "Order around", f"{_ORDER} up to a quarter of a diameter outside."),
+        ("halo", "Echogenic halo", "The echo just in front of and beside the lesion, less that further out."),
+        (
+            "halo_floor",
+            "Halo floor",
+            "That band's 20th percentile, less that of it and the tissue further out.",
+        ),
+        (
+            "posterior",
+            "Posterior echo",
+            "The echo behind the lesion less that beside it; negative is a shadow.",
+        ),
+    ),
+]
 STRAIN = _lo(
     "strain",
     (

@@ -9,7 +9,7 @@ from ..errors import InputError
 from ..imaging.grid import Window
 from ..imaging.pictures import Picture, read_picture
 from .colour_scale import read_colour_bar, strain_from_colours
-from .overlays import caliper_pixels, coloured_pixels, with_fringe
+from .overlays import burnt_in_pixels, coloured_pixels, with_fringe
 from .panes import centre_of, overlap, pane_at, region_window, size_of, start_of, whole_frame
 from .settings import UltrasoundSettings
 from .tissue import BLANK, WHITE, grey_levels
@@ -57,7 +57,7 @@ class Elastogram:
         if rgb is not None and self.bar is not None:
             return strain_from_colours(rgb[window], self.bar)
         grey = grey_levels(self.picture, window)
-        marked = caliper_pixels(grey)
+        marked = burnt_in_pixels(grey)
         if rgb is not None:
             # A tint is not excused here: an elastogram of one hue may run either way.
             coloured = coloured_pixels(rgb[window])

@@ -28,6 +28,8 @@ def read_ultrasound(paths: Sequence[Path], settings: UltrasoundSettings) -> Ultr
         frames=[picture.image],
         picture=picture,
         elastogram=read_elastogram(picture, settings),
+        # The published features' scales depend on it, so a model trained one way flags the other.
+        acquisition={"pixel_size": "known" if picture.pixel_mm or picture.regions else "unknown"},
         notes=list(picture.notes),
         warnings=list(picture.warnings),
         synthetic=picture.synthetic or settings.synthetic,

@@ -44,9 +44,8 @@ def margin_plot(lesion: RelativeLesion) -> Plot:
         "Distance outside the outline (% of diameter)",
         "Echo (SD of the surroundings)",
         [
-            Series(name.capitalize(), distances, lesion.profiles[sector].mean(axis=0).tolist())
-            for name, sector in lesion.sectors.items()
-            if sector.any()
+            Series(name.capitalize(), distances, np.average(lesion.profiles, 0, weights).tolist())
+            for name, weights in lesion.sectors.items()
         ],
     )
 

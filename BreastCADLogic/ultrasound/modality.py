@@ -10,6 +10,10 @@ from .phantom import write_phantom
 from .segmenter import segment_box
 from .settings import UltrasoundSettings
 
+DEFAULT_MODEL = "ultrasound"
+UNSCALED_MODEL = "ultrasound-unscaled"
+"""For pictures without a pixel size."""
+
 
 def _segment(exam: UltrasoundExam, mark: Mark, settings: UltrasoundSettings) -> Mask:
     assert isinstance(mark, Box)
@@ -25,5 +29,6 @@ MODALITY = Modality(
     read=read_ultrasound,
     segment=_segment,
     measure=measure_lesion,
+    shipped_models=(DEFAULT_MODEL, UNSCALED_MODEL),
     write_phantom=write_phantom,
 )

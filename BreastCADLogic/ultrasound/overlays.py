@@ -1,5 +1,7 @@
 """Finds what a scanner draws over the tissue, and fills it in from the tissue around it."""
 
+from itertools import combinations, product
+
 import numpy as np
 from scipy import ndimage
 
@@ -11,9 +13,13 @@ CROSS_ARM_PIXELS = (3, 5, 8)
 CROSS_BRIGHTNESS = 150
 CROSS_CONTRAST = 50
 """Grey levels by which all four arms of a caliper outshine all four gaps between them."""
-STROKE_CONTRAST = 45
 MAX_CALIPERS = 12
+STROKE_BRIGHTNESS = 200
+STROKE_CONTRAST = 110
+MIN_STROKE_PIXELS = 15
+DIMMEST_MARK = 100
 
+_REACH = max(CROSS_ARM_PIXELS)
 _UPRIGHT = np.array([[0, 1], [1, 0], [0, -1], [-1, 0]])
 _DIAGONAL = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]])
 
@@ -37,40 +43,56 @@ def coloured_pixels(rgb: np.ndarray, tint: np.ndarray | None = None) -> np.ndarr
     return coloured
 
 
-def caliper_pixels(grey: np.ndarray) -> np.ndarray:
-    """The + and × marks in `grey`, which runs from 0 to 255, and the dotted lines between them."""
-    crosses = _find_crosses(grey)
-    marked = np.zeros(grey.shape, bool)
-    if not crosses.any():
-        return marked
+def burnt_in_pixels(grey: np.ndarray) -> np.ndarray:
+    """Calipers with the dotted lines between them, and white text and lines. `grey` runs from 0 to 255."""
+    padded = np.pad(grey, _REACH, mode="edge")
+    crosses, strokes = (find(padded)[_REACH:-_REACH, _REACH:-_REACH] for find in (_crosses, _strokes))
+    if not (crosses.any() or strokes.any()):
+        return crosses
     labels, count = ndimage.label(ndimage.maximum_filter(crosses, 5))
     centres = np.array(ndimage.center_of_mass(crosses, labels, range(1, min(count, MAX_CALIPERS) + 1)))
-    for index, start in enumerate(centres):
-        for end in centres[:index]:
-            line = np.linspace(start, end, int(np.abs(end - start).max()) + 1)
-            marked[tuple(np.rint(line).astype(int).T)] = True
-    nearby = ndimage.maximum_filter(marked, 5) | ndimage.maximum_filter(crosses, 3 * max(CROSS_ARM_PIXELS))
-    return nearby & (grey - ndimage.grey_opening(grey, size=5) > STROKE_CONTRAST)
+    for start, end in combinations(centres, 2):
+        line = np.linspace(start, end, int(np.abs(end - start).max()) + 1)
+        strokes[tuple(np.rint(line).astype(int).T)] = True
+    nearby = ndimage.maximum_filter(strokes, 5) | ndimage.maximum_filter(crosses, 3 * _REACH + 1)
+    return nearby & (grey >= DIMMEST_MARK) & (grey - ndimage.grey_opening(grey, size=5) > CROSS_CONTRAST)
 
 
-def _find_crosses(grey: np.ndarray) -> np.ndarray:
-    reach = max(CROSS_ARM_PIXELS)
-    padded = np.pad(grey, reach, mode="edge")
-    pixels, strides = padded.ravel(), (padded.shape[1], 1)
-    rows, columns = np.nonzero(grey >= CROSS_BRIGHTNESS)
-    bright = (rows + reach) * strides[0] + columns + reach
+def _at_least(padded: np.ndarray, brightness: float) -> np.ndarray:
+    """Flat indices of the pixels that bright, without the padding."""
+    rows, columns = np.nonzero(padded[_REACH:-_REACH, _REACH:-_REACH] >= brightness)
+    return (rows + _REACH) * padded.shape[1] + columns + _REACH
+
+
+def _crosses(padded: np.ndarray) -> np.ndarray:
+    """The centres of + and × marks."""
+    pixels, bright = padded.ravel(), _at_least(padded, CROSS_BRIGHTNESS)
+    upright, diagonal = (directions @ (padded.shape[1], 1) for directions in (_UPRIGHT, _DIAGONAL))
     found = np.zeros(padded.shape, bool)
-    for arms, gaps in ((_UPRIGHT @ strides, _DIAGONAL @ strides), (_DIAGONAL @ strides, _UPRIGHT @ strides)):
-        for length in CROSS_ARM_PIXELS:
-            # Most pixels fail on their first gap, so the candidates thin out fast.
-            centres = bright
-            for gap in gaps:
-                centres = centres[pixels[centres] - pixels[centres + length * gap] > CROSS_CONTRAST]
-            along_arms = np.outer(np.arange(length // 2 + 1, length + 1), arms).ravel()
-            dimmest_arm = pixels[centres[:, None] + along_arms].min(axis=1)
-            brightest_gap = pixels[centres[:, None] + length * gaps].max(axis=1)
-            found.flat[centres[dimmest_arm - brightest_gap > CROSS_CONTRAST]] = True
-    return found[reach:-reach, reach:-reach]
+    for (arms, gaps), length in product([(upright, diagonal), (diagonal, upright)], CROSS_ARM_PIXELS):
+        # Most pixels fail on their first gap, so the candidates thin out fast.
+        centres = bright
+        for gap in gaps:
+            centres = centres[pixels[centres] - pixels[centres + length * gap] > CROSS_CONTRAST]
+        along_arms = np.outer(np.arange(length // 2 + 1, length + 1), arms).ravel()
+        dimmest_arm = pixels[centres[:, None] + along_arms].min(axis=1)
+        brightest_gap = pixels[centres[:, None] + length * gaps].max(axis=1)
+        found.flat[centres[dimmest_arm - brightest_gap > CROSS_CONTRAST]] = True
+    return found
+
+
+def _strokes(padded: np.ndarray) -> np.ndarray:
+    """Thin white lines, whose edges are steeper than an echo's can be."""
+    pixels, bright = padded.ravel(), _at_least(padded, STROKE_BRIGHTNESS)
+    steps = _UPRIGHT @ (padded.shape[1], 1)
+    darker = pixels[bright, None] - STROKE_CONTRAST
+    bright = bright[(pixels[bright[:, None] + steps] < darker).any(axis=1)]
+    flanks = pixels[bright[:, None] + 2 * steps] < pixels[bright, None] - STROKE_CONTRAST
+    thin = bright[(flanks[:, :2] & flanks[:, 2:]).any(axis=1)]
+    found = np.zeros(padded.shape, bool)
+    # A few such pixels are calcifications.
+    found.flat[thin] = len(thin) >= MIN_STROKE_PIXELS
+    return found
 
 
 def with_fringe(marked: np.ndarray) -> np.ndarray:

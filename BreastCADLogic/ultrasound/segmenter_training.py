@@ -64,7 +64,7 @@ def fit_networks(examples: Sequence[Example], seed: int) -> list[Network]:
 def _fit_network(rows: np.ndarray, inside: np.ndarray, rng: np.random.Generator) -> Network:
     classifier = MLPClassifier(
         HIDDEN_UNITS,
-        alpha=0.1,
+        alpha=0.5,
         batch_size=512,
         max_iter=1,
         warm_start=True,

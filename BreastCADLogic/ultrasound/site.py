@@ -87,7 +87,7 @@ class Site:
         """How much of the lesion and its margin each kind of overlay hides."""
         overlays = {
             "Colour Doppler or coloured marks": self.tissue.coloured,
-            "Calipers": self.tissue.calipers,
+            "Calipers or other marks": self.tissue.burnt_in,
         }
         overlays = {kind: marked for kind, marked in overlays.items() if marked.any()}
         if not overlays:

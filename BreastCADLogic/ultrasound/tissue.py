@@ -8,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from ..imaging.grid import Window
 from ..imaging.pictures import Picture
-from .overlays import caliper_pixels, coloured_pixels, filled_in, tint_of, with_fringe
+from .overlays import burnt_in_pixels, coloured_pixels, filled_in, tint_of, with_fringe
 from .panes import grown, overlap, size_of, start_of
 
 WHITE = 255.0
@@ -81,7 +81,7 @@ class Tissue:
     grey: np.ndarray
     """Fills the window, from 0 to 255, with overlays filled in."""
     coloured: np.ndarray
-    calipers: np.ndarray
+    burnt_in: np.ndarray
 
     @classmethod
     def cut(cls, picture: Picture, pane: Window, wanted: Window) -> "Tissue":
@@ -90,8 +90,8 @@ class Tissue:
         coloured = np.zeros(grey.shape, bool)
         if picture.rgb is not None:
             coloured = coloured_pixels(picture.rgb[window], tint_of(picture.rgb[pane]))
-        calipers = caliper_pixels(grey) & ~coloured
-        return cls(window, filled_in(grey, with_fringe(coloured | calipers)), coloured, calipers)
+        burnt_in = burnt_in_pixels(grey) & ~coloured
+        return cls(window, filled_in(grey, with_fringe(coloured | burnt_in)), coloured, burnt_in)
 
     def patch(self, lattice: Lattice) -> Patch:
         grey = lattice.sample(self.grey, self.window)

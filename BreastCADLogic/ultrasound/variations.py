@@ -6,16 +6,19 @@ import numpy as np
 from scipy import ndimage
 
 from ..case.marks import Box
+from ..imaging.grid import Window
 from ..imaging.image import Image
 from ..imaging.mask import Mask
 from ..imaging.pictures import Picture
 from ..imaging.pictures_pixels import picture_grid
-from .panes import size_of, start_of, whole_frame
+from .panes import grown, overlap, size_of, start_of, whole_frame
 from .tissue import WHITE, Lattice, grey_levels
 
 LOOSE = (0.05, 0.35)
 """The range of a box's margin on each side, as a share of the lesion's width or height."""
 TIGHT = (0.0, 0.05)
+CROPPED_SHARE = 0.1
+"""Of rescans, those in which the lesion nearly fills the frame."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,22 +37,23 @@ def random_box(mask: Mask, rng: np.random.Generator, margins: tuple[float, float
 
 def rescanned(marked: Marked, rng: np.random.Generator) -> Marked:
     """The lesion mirrored or not, at another zoom, depth, sharpness, speckle, gain and grey map."""
-    rows, columns = whole_frame(marked.picture)
-    lesion_rows = marked.mask.window[1]
-    depth = lesion_rows.stop + round((rows.stop - lesion_rows.stop) * rng.uniform(0.5, 1))
-    window = (slice(0, depth), columns)
-    step = float(np.exp(rng.uniform(-0.1, 0.7)))
+    frame, lesion = whole_frame(marked.picture), marked.mask.window[1:]
+    depth = lesion[0].stop + round((frame[0].stop - lesion[0].stop) * rng.uniform(0.5, 1))
+    window: Window = (slice(0, depth), frame[1])
+    if rng.random() < CROPPED_SHARE:
+        window = overlap(window, grown(lesion, size_of(lesion) * rng.uniform(0.1, 0.5)))
+    step = float(np.exp(rng.uniform(-0.1, 0.9)))
     lattice = Lattice.covering(window, step)
     grey = lattice.sample(grey_levels(marked.picture, window), window) / np.float32(WHITE)
     inside = lattice.sample_mask(marked.mask.voxels[0], marked.mask.window[1:]) > 0.5
 
     grey = ndimage.gaussian_filter(grey, rng.uniform(0, 1.0) * np.array([1, 1.6]))
     speckle = ndimage.gaussian_filter(rng.standard_normal(grey.shape, np.float32), (0.6, 1.2))
-    grey = np.maximum(grey + np.sqrt(grey) * speckle * (rng.uniform(0, 0.06) / speckle.std()), 0)
+    grey = np.maximum(grey + np.sqrt(grey) * speckle * (rng.uniform(0, 0.07) / speckle.std()), 0)
     depth_gain = np.exp(rng.uniform(-0.3, 0.3) * np.linspace(-1, 1, len(grey), dtype=np.float32))[:, None]
     grey = (grey * depth_gain) ** np.exp(rng.uniform(-0.35, 0.35), dtype=np.float32)
     grey *= rng.uniform(0.7, 0.95) / np.percentile(grey[::4, ::4], 99)
-    grey = np.clip(np.rint(WHITE * (grey - rng.uniform(0, 0.05))), 0, WHITE).astype(np.uint8)
+    grey = np.clip(np.rint(WHITE * (grey - rng.uniform(-0.03, 0.12))), 0, WHITE).astype(np.uint8)
 
     if rng.random() < 0.5:
         grey, inside = grey[:, ::-1], inside[:, ::-1]
