@@ -69,7 +69,7 @@ def _is_same_protocol(first: Series, second: Series) -> bool:
 
 
 def _merit(protocol: list[Series]) -> tuple[float, ...]:
-    """Acquired before processed, water before fat, then the finer series: an ultrafast one shows no washout."""
+    """Acquired before processed, water before fat, then the finest: an ultrafast series shows no washout."""
     first = protocol[0]
     volume_count = sum(series.volume_count for series in protocol)
     slice_count = sum(len(series.slices) for series in protocol) / volume_count
@@ -77,10 +77,10 @@ def _merit(protocol: list[Series]) -> tuple[float, ...]:
         _may_be_dynamic(first),
         not first.is_described_as(PROCESSED_NAMES),
         not first.words & FAT_OR_MIXED,
+        "DERIVED" not in first.words or bool(first.words & WATER),
         min(volume_count, 3),
         round(slice_count) * math.prod(first.first.shape),
         bool(first.words & WATER),
-        "DERIVED" not in first.words,
         volume_count,
         -first.first.number(tags.ECHO_TIME, 0),
     )

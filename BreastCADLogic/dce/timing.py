@@ -14,6 +14,7 @@ ASK_FOR_TIMES = (
     "at most 0 before contrast."
 )
 SHORTEST_FRAME_S = 0.5
+SHORTEST_EXAM_S = 15
 LONGEST_EXAM_S = 4 * 3600
 LONGEST_ARRIVAL_S = 120
 """Contrast shows in the breast well within this time of the injection."""
@@ -55,7 +56,7 @@ def given_times(times_s: Sequence[float], frames: Sequence[np.ndarray], note: st
     if not times[0] <= 0 < times[-1]:
         missing = "before" if times[0] > 0 else "after"
         raise InputError(f"The times {listed} leave no frame {missing} contrast. {ASK_FOR_TIMES}")
-    if times[-1] > LONGEST_EXAM_S or times[-1] < 15:
+    if times[-1] > LONGEST_EXAM_S or times[-1] < SHORTEST_EXAM_S:
         unit = "milliseconds" if times[-1] > LONGEST_EXAM_S else "minutes or frame numbers"
         raise InputError(f"The times {listed} look like {unit}, not seconds. {ASK_FOR_TIMES}")
     arrival = _arrival(frames)
@@ -73,8 +74,8 @@ def given_times(times_s: Sequence[float], frames: Sequence[np.ndarray], note: st
     elif times[arrival.first_enhanced - 1] >= LONGEST_ARRIVAL_S / 2:
         number = arrival.first_enhanced
         warnings.append(
-            f"Nothing has enhanced by frame {number}, {times[number - 1]:g} s after the stated injection. If it "
-            "was acquired before contrast, give it a time of at most 0."
+            f"Nothing has enhanced by frame {number}, {times[number - 1]:g} s after the stated injection. "
+            "If it was acquired before contrast, give it a time of at most 0."
         )
     return FrameTimes(times, list(range(len(times))), "given", [note], warnings)
 
@@ -84,7 +85,7 @@ def clock_times(clock: Clock, frames: Sequence[np.ndarray]) -> FrameTimes:
     order = np.argsort(clock.starts_s, kind="stable").tolist()
     starts_s = clock.starts_s[order]
     gaps_s = np.diff(starts_s)
-    if gaps_s.min() < SHORTEST_FRAME_S or gaps_s.sum() > LONGEST_EXAM_S:
+    if gaps_s.min() < SHORTEST_FRAME_S or not SHORTEST_EXAM_S <= gaps_s.sum() <= LONGEST_EXAM_S:
         raise InputError(
             f"{clock.source} puts the frames at {_listed(starts_s - starts_s[0])} s, "
             f"which cannot be their times. {ASK_FOR_TIMES}"
@@ -127,8 +128,8 @@ def _arrival(frames: Sequence[np.ndarray]) -> Arrival:
     arrival = find_arrival(frames)
     if arrival.starts_enhanced:
         raise InputError(
-            "The first frame is brighter than a later one, so it is not the scan before contrast. "
-            "Give the frames in time order, starting with that scan."
+            "The first frame is brighter than a later one, so it is not the scan before contrast, or the "
+            "later one is a subtraction. Give only acquired frames, in time order, starting before contrast."
         )
     return arrival
 

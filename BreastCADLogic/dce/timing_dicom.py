@@ -42,7 +42,7 @@ def read_clock(volumes: Sequence[list[Slice]]) -> Clock | None:
         by_volume_s = times_s.reshape(len(volumes), -1)
         starts_s, ends_s = by_volume_s.min(axis=1), by_volume_s.max(axis=1)
         order = np.argsort(starts_s)
-        if (starts_s[order[1:]] - ends_s[order[:-1]] > 0).all() and np.diff(
+        if (starts_s[order[1:]] - ends_s[order[:-1]] >= 0).all() and np.diff(
             starts_s[order]
         ).min() >= SHORTEST_FRAME_S:
             durations_s = np.array([_duration_s(slices[0]) for slices in volumes])
@@ -61,10 +61,12 @@ def _clocks(slices: list[Slice]) -> Iterator[tuple[str, np.ndarray, bool]]:
     if (triggers_s > 0).any():
         series_starts_s = _times_of_day_s(slices, tags.ACQUISITION_TIME)
         yield "AcquisitionTime plus TriggerTime", series_starts_s + np.nan_to_num(triggers_s), True
-        if is_one_series or not np.ptp(_times_of_day_s(slices, tags.CONTENT_TIME)) > 0:
-            yield "TriggerTime", triggers_s, False
+    if is_one_series:
+        yield "TriggerTime", triggers_s, False
     for name, tag in STORAGE_CLOCKS.items():
         yield name, _times_of_day_s(slices, tag), True
+    # It may start again in each series, so across series it is the last resort.
+    yield "TriggerTime", triggers_s, False
 
 
 def _times_of_day_s(slices: list[Slice], tag: int) -> np.ndarray:

@@ -14,7 +14,9 @@ SAMPLED_VALUES = 1_500_000
 TAIL_SHARE = 0.001
 FEWEST_TAIL_VOXELS = 4
 LEAST_MEAN_RISE = 0.15
-"""Of the mean signal. Contrast adds 30% or more; from one later frame to another it creeps up by about 10%."""
+"""Of the mean signal. Contrast adds about 30%; from one later frame to another it may creep up by 10%."""
+LEAST_MEAN_FALL = 0.4
+"""A frame this much darker than the first is a subtraction, or of another sequence."""
 LEAST_TAIL_CHANGE = 0.2
 """Of the signal in the voxels that change most."""
 CLEAR_SHARE = 0.2
@@ -43,6 +45,8 @@ def find_arrival(frames: Sequence[np.ndarray]) -> Arrival:
     lowest = ranked[:, :tail].mean(axis=1).clip(max=0)
     tail_rise = highest + lowest
 
+    if -mean_rise.min() > LEAST_MEAN_FALL * abs(signal[0].mean()):
+        return Arrival(None, starts_enhanced=True)
     if mean_rise.max() > LEAST_MEAN_RISE * abs(signal[0].mean()):
         return _onset(mean_rise, tail_rise)
     peak, trough = int(tail_rise.argmax()), int(tail_rise.argmin())

@@ -48,6 +48,8 @@ def read_bval(path: Path) -> np.ndarray:
         text = path.read_text(encoding="utf-8-sig")
     except (OSError, UnicodeError) as error:
         raise InputError(f"{path.name} is missing or is not UTF-8 text. {ASK_FOR_B_VALUES}") from error
+    if not text.strip():
+        raise InputError(f"{path.name} is empty. {ASK_FOR_B_VALUES}")
     return np.array(parse_numbers(text, f"Each b-value in {path.name}"))
 
 

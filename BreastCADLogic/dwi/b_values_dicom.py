@@ -49,8 +49,8 @@ def recorded_b_values(volumes: Sequence[Volume]) -> tuple[np.ndarray, str]:
     mixed = np.ptp(by_slice, axis=1) > np.maximum(SHELL_WIDTH, SHELL_SHARE * b_values)
     if mixed.any():
         raise InputError(
-            f"Some slices of series {volumes[int(mixed.argmax())][0].series_number} have b-values that others "
-            "lack. Export the series again."
+            f"Some slices of series {volumes[int(mixed.argmax())][0].series_number} have b-values that "
+            "others lack. Export the series again."
         )
     return b_values, " and ".join(sorted(sources))
 

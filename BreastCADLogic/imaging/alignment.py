@@ -74,7 +74,7 @@ def _check_inside(mask: Mask, source: Grid, grid: Grid, title: str) -> None:
     def are_outside(points_lps: np.ndarray) -> np.ndarray:
         indices = grid.to_index(points_lps)
         reach = 0.5 + CORNER_TOLERANCE_VOXELS
-        return ((indices < -reach) | (indices > np.subtract(grid.shape, 1) + reach)).any(axis=-1)
+        return np.any((indices < -reach) | (indices > np.subtract(grid.shape, 1) + reach), axis=-1)
 
     if not are_outside(source.corners_lps()).any():
         return

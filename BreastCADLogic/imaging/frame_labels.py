@@ -36,5 +36,5 @@ def numbers_in(text: str) -> np.ndarray:
 
 
 def across_midnight(times_of_day_s: np.ndarray) -> np.ndarray:
-    """Times of one exam on a clock that runs on past midnight. Dates cannot help: anonymisers flatten them."""
+    """Times of one exam on a clock that runs past midnight. Dates cannot help: anonymisers flatten them."""
     return times_of_day_s + DAY_S * (times_of_day_s < times_of_day_s.max() - DAY_S / 2)

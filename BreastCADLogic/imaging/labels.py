@@ -36,8 +36,8 @@ def split_labels(values: np.ndarray, grid: Grid, file_name: str, *, numbered: bo
         or _is_grey(values, levels)
     ):
         raise InputError(
-            f"{file_name} has {len(levels):,} values from {levels[0]:g} to {levels[-1]:g}, like an image or a "
-            "probability map. Give a mask: 0 outside, and one whole number for each lesion."
+            f"{file_name} has {len(levels):,} values from {levels[0]:g} to {levels[-1]:g}, like an image "
+            "or a probability map. Give a mask: 0 outside, and one whole number for each lesion."
         )
     return {
         f"Lesion {int(level) if numbered else position}": Mask.from_voxels(values == level, grid, window)
@@ -68,9 +68,9 @@ def read_picture_labels(path: Path) -> np.ndarray:
     values = pixels.astype(np.uint8) if pixels.dtype == bool else pixels
     if values.ndim == 3:
         values = _colour_labels(values)
-    if values[[0, 0, -1, -1], [0, -1, 0, -1]].all() and not values.all():
-        if len(np.unique(values)) <= FEWEST_SOFT_EDGE_LEVELS or (values == values.max()).mean() > 0.5:
-            raise InputError(f"{path.name} has a light background. Save the lesion in white on black.")
+    corners = values[[0, 0, -1, -1], [0, -1, 0, -1]]
+    if corners.all() and 0.5 < (values == corners[0]).mean() < 1:
+        raise InputError(f"The background of {path.name} is not black. Save the lesion in white on black.")
     return values[None]
 
 
@@ -97,4 +97,4 @@ def _is_grey(values: np.ndarray, levels: np.ndarray) -> bool:
     left, right = values[..., :-1], values[..., 1:]
     touching = (left != 0) & (right != 0)
     differing = np.count_nonzero(touching & (left != right))
-    return len(levels) * differing > GREYSCALE_MIXING * np.count_nonzero(touching)
+    return bool(len(levels) * differing > GREYSCALE_MIXING * np.count_nonzero(touching))

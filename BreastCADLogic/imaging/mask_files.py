@@ -97,7 +97,7 @@ def _volume_masks(volumes: Volumes, grid: Grid, file_name: str) -> Iterator[tupl
             inside = layer != 0 if label is None else layer == int(label)
         except (ValueError, IndexError) as error:
             raise InputError(
-                f"Segment {number + 1} of {file_name} names a layer or label that the file lacks. Save it again."
+                f"Segment {number + 1} of {file_name} names a layer that the file lacks. Save it again."
             ) from error
         if inside.any():
             name = keys.get(f"Segment{number}_Name", "").strip() or f"Lesion {number + 1}"

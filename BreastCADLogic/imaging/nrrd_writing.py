@@ -14,7 +14,7 @@ UNCALIBRATED_KEY = "BreastCAD_uncalibrated"
 
 ALWAYS_COMPRESSED_BYTES = 500_000
 WORTHWHILE_COMPRESSION = 20
-"""Deflate takes seconds on a noisy breast volume and saves little. It is quick only where it saves this much."""
+"""Deflate takes a second on a noisy breast map, and is quick only where it saves this much."""
 SAMPLED_ROWS = 97
 
 
@@ -29,7 +29,7 @@ def write_nrrd(
 ) -> None:
     """Write one volume, or with `as_list` several, stored one after another or `interleaved` by voxel."""
     dtype = np.result_type(*{frame.dtype for frame in frames})
-    dtype = {"?": np.dtype("u1"), "e": np.dtype("f4")}.get(dtype.char, dtype).newbyteorder("<")
+    dtype = np.dtype({"?": "B", "e": "f"}.get(dtype.char, dtype.char)).newbyteorder("<")
     axes = [(str(grid.shape[axis]), _vector(grid.index_to_lps[:3, axis]), "domain") for axis in (2, 1, 0)]
     if as_list:
         axes.insert(0 if interleaved else 3, (str(len(frames)), "none", "list"))

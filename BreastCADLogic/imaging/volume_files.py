@@ -103,7 +103,10 @@ def _read_file(path: Path, voxels_so_far: int) -> tuple[list[Image], dict[str, s
             reader.ReadImageInformation()
             voxel_count = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
             limits.EXAM_VOXELS.check(voxels_so_far + voxel_count, path.name)
-            metadata = {key: reader.GetMetaData(key) for key in reader.GetMetaDataKeys()}
+            metadata = {
+                key: reader.GetMetaData(key).encode(errors="replace").decode()
+                for key in reader.GetMetaDataKeys()
+            }
             if "vox_offset" in metadata:
                 _check_nifti_length(path, metadata)
             stored = reader.Execute()
@@ -142,7 +145,7 @@ def _on_grid_of(first: Image, image: Image, first_path: Path, path: Path) -> Ima
     cosines = first.grid.axes_lps.T @ image.grid.axes_lps
     order = np.abs(cosines).argmax(axis=1)
     if sorted(order) == [0, 1, 2]:
-        flipped = [axis for axis in range(3) if cosines[axis, order[axis]] < 0]
+        flipped = tuple(axis for axis in range(3) if cosines[axis, order[axis]] < 0)
         voxels = np.flip(image.voxels.transpose(order), flipped)
         if voxels.shape == first.grid.shape and fill_same_space(first.grid, image.grid):
             return Image(np.ascontiguousarray(voxels), first.grid)

@@ -53,7 +53,8 @@ def _reading(folder: Path, shape: tuple[int, int, int]) -> Row:
         "SimpleITK series reader",
         best_seconds(lambda: read_with_simpleitk(folder), 3),
         target_ratio=2,
-        note=f"{'same' if is_equal else 'DIFFERENT'} voxels; peak memory {peak_bytes / pixel_bytes:.2f}x the pixels",
+        note=f"{'same' if is_equal else 'DIFFERENT'} voxels; "
+        f"peak memory {peak_bytes / pixel_bytes:.2f}x the pixels",
     )
 
 

@@ -42,7 +42,7 @@ def export_dicom(result: CaseResult, exam: Exam, folder: Path) -> list[Path]:
             views.append(build_segmentation(view, masks, _source_headers(source), source.frame_indices))
         if len({view.dataset.StudyInstanceUID for view in views}) > 1:
             raise InputError("The views belong to different studies, so no one report can cover them.")
-        datasets = {
+        datasets: dict[str, pydicom.Dataset] = {
             "segmentation.dcm" if view.view == 0 else f"segmentation_view{view.view + 1}.dcm": view.dataset
             for view in views
         }

@@ -1,5 +1,6 @@
 """Builds the measurement report (TID 1500) of a case."""
 
+import hashlib
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -21,7 +22,7 @@ from .export_segmentation import (
 )
 
 SCHEME = "99BREASTCAD"
-"""The private coding scheme whose codes are the feature keys."""
+"""The private coding scheme for features and scores."""
 DEVICE_UID = "2.25.245673263817714049768049869602135415948"
 STANDARD_CONCEPTS = {
     "shape.volume_mm3": Code("118565006", "SCT", "Volume"),
@@ -60,7 +61,8 @@ def build_report(result: CaseResult, views: Sequence[ViewSegmentation]) -> pydic
             )
             groups.append(group)
     device = hd.sr.ObserverContext(
-        Code("121007", "DCM", "Device"), hd.sr.DeviceObserverIdentifyingAttributes(DEVICE_UID, name=PRODUCT)
+        hd.sr.CodedConcept("121007", "DCM", "Device"),
+        hd.sr.DeviceObserverIdentifyingAttributes(DEVICE_UID, name=PRODUCT),
     )
     content = hd.sr.MeasurementReport(
         hd.sr.ObservationContext(observer_device_context=device), IMAGING_PROCEDURE, groups
@@ -109,21 +111,34 @@ def _measurements(features: Mapping[str, float | None]) -> Iterator[hd.sr.Measur
         if value is None:
             continue
         feature = describe(key)
-        concept = STANDARD_CONCEPTS.get(key) or Code(
-            key, SCHEME, short_text(feature.title if feature else key)
-        )
+        concept = STANDARD_CONCEPTS.get(key) or _concept(key, feature.title if feature else key)
         # A feature from a user's parameter file has no recorded unit.
-        yield hd.sr.Measurement(concept, value, _unit(feature.unit if feature else "{unknown}"))
+        unit = _unit(feature.unit if feature else "{unknown}")
+        yield hd.sr.Measurement(
+            concept, value, unit, tracking_identifier=hd.sr.TrackingIdentifier(identifier=key)
+        )
 
 
 def _scores(lesion: LesionResult) -> Iterator[hd.sr.Measurement]:
     for score in lesion.scores:
         title = "Score of a model trained on phantoms" if score.synthetic else "Probability of malignancy"
-        concept = Code("score.synthetic" if score.synthetic else "score.probability", SCHEME, title)
+        key = "score.synthetic" if score.synthetic else "score.probability"
         algorithm = hd.sr.AlgorithmIdentification(
             short_text(score.model), __version__, [f"Assumed prevalence: {score.prevalence:.3g}"]
         )
-        yield hd.sr.Measurement(concept, score.probability, _unit(""), algorithm_id=algorithm)
+        tracking = hd.sr.TrackingIdentifier(identifier=key)
+        yield hd.sr.Measurement(
+            _concept(key, title),
+            score.probability,
+            _unit(""),
+            tracking_identifier=tracking,
+            algorithm_id=algorithm,
+        )
+
+
+def _concept(key: str, title: str) -> Code:
+    """A digest stands for the key, because common readers fail on codes of over 16 characters."""
+    return Code(hashlib.sha256(key.encode()).hexdigest()[:16], SCHEME, short_text(title))
 
 
 def _remarks(result: CaseResult, lesion: LesionResult) -> list[str]:

@@ -1,4 +1,4 @@
-"""Finds the files in folders and zip archives. Members are read in place, so no name in one is ever a path."""
+"""Finds the files in folders and zips. Members are read in place, so no name in one becomes a path."""
 
 import os
 import zipfile

@@ -56,7 +56,8 @@ def parse_header(start: bytes) -> Header:
             if vr in _LONG_VRS:
                 (length,) = _unpack_length(start, position)
                 position += 4
-            header.values[group << 16 | element] = start[position : position + length].rstrip(b"\0 ")
+            if position + length <= len(start):
+                header.values[group << 16 | element] = start[position : position + length].rstrip(b"\0 ")
             position += length
         if header.values.get(tags.TRANSFER_SYNTAX) in _REENCODED_SYNTAXES:
             return _parse_reencoded(start, header)

@@ -89,8 +89,8 @@ def _check_whole(stack: Stack, places: Sequence[Place], stored_type: np.dtype) -
             if (_slice_at(stack, place).frame_index + 1) * frame_bytes > present_bytes
         ]
         raise InputError(
-            f"{_describe(stack, (lost or places)[0])}: {image.file.name} is cut short, with {present_bytes:,} of "
-            f"{needed_bytes:,} bytes of pixels. Export it again."
+            f"{_describe(stack, (lost or places)[0])}: {image.file.name} is cut short, with "
+            f"{present_bytes:,} of {needed_bytes:,} bytes of pixels. Export it again."
         )
 
 

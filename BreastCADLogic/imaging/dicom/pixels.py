@@ -1,4 +1,4 @@
-"""Decodes pixels with what Slicer bundles: pydicom with pillow and pyjpegls, and the GDCM inside SimpleITK."""
+"""Decodes pixels with what Slicer bundles: pydicom with pillow and pyjpegls, and SimpleITK's GDCM."""
 
 import io
 import struct

@@ -38,28 +38,23 @@ class Stack:
 def stack_series(chosen: Sequence[Series], survey: Survey, sort_keys: SortKeys) -> Stack:
     """The volumes of `chosen`, which must all fill one grid. No pixels are read."""
     title = series_title([series.number for series in chosen])
-    warnings = _check_unplaced(chosen, survey)
-    for series in chosen:
-        if not series.shares_plane_with(chosen[0]):
-            raise InputError(
-                f"Series {series.number} and {chosen[0].number} differ in matrix, pixel size or orientation. "
-                "Choose series of one geometry with --series."
-            )
-    axes = _axes_lps(chosen[0].first)
-    # A series that is split by kind, such as b = 0 and trace images, is stacked part by part.
-    offsets_mm = [np.array([image.position_lps for image in series.slices]) @ axes for series in chosen]
-    all_offsets_mm = np.concatenate(offsets_mm)
-    all_levels = levels_of(all_offsets_mm[:, 0])
-    levels = np.split(all_levels, np.cumsum([len(series.slices) for series in chosen])[:-1])
-    depths_mm = np.bincount(all_levels, all_offsets_mm[:, 0]) / np.bincount(all_levels)
-    _check_same_slab(chosen, offsets_mm, levels)
-
-    volumes: list[list[Slice]] = []
-    for series, own_levels in zip(chosen, levels, strict=True):
-        volumes += _volumes_of(series, own_levels, depths_mm, sort_keys(series.slices), len(volumes))
-    grid = _grid(volumes[0], axes, depths_mm, title)
-    _check_upright(all_offsets_mm, grid, title)
-    limits.EXAM_VOXELS.check(len(volumes) * np.prod(grid.shape, dtype=float), title.capitalize())
+    cut = [image for image in survey.unplaced if image.header.pixel_offset is None]
+    uids = {series.first.text(tags.SERIES_INSTANCE) for series in chosen}
+    suspects = [image for image in cut if image.text(tags.SERIES_INSTANCE) in uids | {""}]
+    try:
+        grid, volumes = _arrange(chosen, sort_keys, title)
+    except InputError as error:
+        if suspects:
+            raise InputError(f"{why_unplaced(suspects[0])} {error}") from error
+        raise
+    # Where one file holds a whole volume, its loss leaves no gap to notice.
+    has_whole_files = len({id(image.header) for image in volumes[0]}) == 1
+    for image in suspects:
+        if has_whole_files or image.text(tags.SERIES_INSTANCE):
+            raise InputError(why_unplaced(image))
+    warnings = (
+        [f"{len(cut)} files of other or unknown series are cut short and were not used."] if cut else []
+    )
 
     notes = [
         f"Read DICOM {title}: {len(volumes)} volumes of {' x '.join(map(str, grid.shape[::-1]))} voxels."
@@ -73,19 +68,28 @@ def stack_series(chosen: Sequence[Series], survey: Survey, sort_keys: SortKeys) 
     return Stack(grid, volumes, notes, warnings)
 
 
-def _check_unplaced(chosen: Sequence[Series], survey: Survey) -> list[str]:
-    """Refuse if an unusable file belongs to the exam, or if its loss could go unnoticed."""
-    uids = {series.first.text(tags.SERIES_INSTANCE) for series in chosen}
-    for image in survey.unplaced:
-        uid, is_cut = image.text(tags.SERIES_INSTANCE), image.header.pixel_offset is None
-        if is_cut and not uid:
-            raise InputError(f"{why_unplaced(image)} If it is no part of the exam, remove it.")
-        if is_cut and uid in uids:
-            number = image.number(tags.INSTANCE_NUMBER, 0)
-            raise InputError(f"Series {image.series_number}, image {number:g}: {why_unplaced(image)}")
-    if numbers := [image.series_number for image in survey.unplaced if image.header.pixel_offset is None]:
-        return [f"Files of {series_title(numbers)} are cut short and were not used."]
-    return []
+def _arrange(chosen: Sequence[Series], sort_keys: SortKeys, title: str) -> tuple[Grid, list[list[Slice]]]:
+    for series in chosen:
+        if not series.shares_plane_with(chosen[0]):
+            raise InputError(
+                f"Series {series.number} and {chosen[0].number} differ in matrix, pixel size or orientation. "
+                "Choose series of one geometry with --series."
+            )
+    axes = _axes_lps(chosen[0].first)
+    offsets_mm = [np.array([image.position_lps for image in series.slices]) @ axes for series in chosen]
+    all_offsets_mm = np.concatenate(offsets_mm)
+    all_levels = levels_of(all_offsets_mm[:, 0])
+    levels = np.split(all_levels, np.cumsum([len(series.slices) for series in chosen])[:-1])
+    depths_mm = np.bincount(all_levels, all_offsets_mm[:, 0]) / np.bincount(all_levels)
+    _check_same_slab(chosen, offsets_mm, levels)
+
+    volumes: list[list[Slice]] = []
+    for series, own_levels in zip(chosen, levels, strict=True):
+        volumes += _volumes_of(series, own_levels, depths_mm, sort_keys(series.slices), len(volumes))
+    grid = _grid(volumes[0], axes, depths_mm, title)
+    _check_upright(all_offsets_mm, grid, title)
+    limits.EXAM_VOXELS.check(len(volumes) * np.prod(grid.shape, dtype=float), title.capitalize())
+    return grid, volumes
 
 
 def _axes_lps(image: Slice) -> np.ndarray:
@@ -130,15 +134,10 @@ def _volumes_of(
     at_level = np.split(order, np.cumsum(counts)[:-1])
     level = int(counts.argmin())
     full = np.flatnonzero(counts == counts.max())
-    if (
-        2 * len(full) < len(counts)
-        and counts.min() > 0
-        and np.median(counts) == counts.min()
-        and len(full) < 3
-    ):
+    if len(full) == 1 and len(counts) > 2 and counts.min() > 0:
         extra = series.slices[at_level[full[0]][-1]]
         raise InputError(
-            f"Series {series.number} has {counts.max()} images of slice {full[0] + 1} but {counts.min()} of most "
+            f"Series {series.number} has {counts.max()} images of slice {full[0] + 1} but {counts.min()} of "
             f"others; one is {extra.file.name}. Remove the stray image, or export the series again."
         )
     # The missing image is the one at the nearest full position that has no counterpart here.
@@ -147,8 +146,8 @@ def _volumes_of(
     volume = min(set(range(len(theirs))) - matched)
     raise InputError(
         f"Slice {level + 1} of {len(depths_mm)} (at {depths_mm[level]:.1f} mm) is missing from phase "
-        f"{volumes_before + volume + 1}, in series {series.number}; {int((counts.max() - counts).sum())} missing "
-        "in that series. Export it again."
+        f"{volumes_before + volume + 1}, in series {series.number}, which lacks "
+        f"{(counts.max() - counts).sum()} in all. Export it again."
     )
 
 
@@ -191,6 +190,6 @@ def _check_upright(offsets_mm: np.ndarray, grid: Grid, title: str) -> None:
     drift_mm = np.ptp(offsets_mm[:, 1:], axis=0)
     if (drift_mm > 5 * POSITION_TOLERANCE * grid.spacing_mm[1:]).any():
         raise InputError(
-            f"The slices of {title} are tilted or shifted against each other, by {drift_mm.max():.1f} mm in their "
-            "plane, which would distort shapes. Resample the series to an upright grid and save it as NRRD."
+            f"The slices of {title} are tilted or shifted against each other, by {drift_mm.max():.1f} mm in "
+            "their plane, which would distort shapes. Resample them to an upright grid and save it as NRRD."
         )

@@ -148,6 +148,8 @@ def series_title(numbers: Sequence[int]) -> str:
 def _read_header(store: FileStore, file: StoredFile, file_bytes: int) -> Header | None:
     with store.open(file) as stream:
         start = stream.read(FIRST_READ_BYTES)
+        if len(start) < PREAMBLE_BYTES and (file.member or file.path.name).lower().endswith((".dcm", ".ima")):
+            return Header()
         if not looks_like_dicom(start):
             return None
         header = parse_header(start)
