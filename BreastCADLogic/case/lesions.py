@@ -32,7 +32,7 @@ def locate_lesions(
     check_marks(modality, marks)
     lesions: list[Lesion] = []
     count_in_view: Counter[int] = Counter()
-    for view, mark in _with_views(marks, modality.view_count(exam)):
+    for view, mark in with_views(marks, modality.view_count(exam)):
         for given_name, mask in _masks_of(modality, exam, mark, view, settings):
             count_in_view[view] += 1
             limits.LESIONS.check(count_in_view[view], "The case")
@@ -44,7 +44,7 @@ def locate_lesions(
     return lesions
 
 
-def _with_views(marks: Sequence[Mark], view_count: int) -> list[tuple[int, Mark]]:
+def with_views(marks: Sequence[Mark], view_count: int) -> list[tuple[int, Mark]]:
     if view_count > 1 and len(marks) != view_count and any(mark.view is None for mark in marks):
         raise InputError(
             f"There are {view_count} images but {len(marks)} marks. "
@@ -78,7 +78,7 @@ def _masks_of(
             return [(mark.name, masks[mark.name])]
         # A lone mask in each view is the same lesion, whatever each file calls it.
         if len(masks) == 1 and (mark.name or modality.view_count(exam) > 1):
-            return [(mark.name, *masks.values())]
+            return [(mark.name, mask) for mask in masks.values()]
         return list(masks.items())
     assert modality.segment, f"{modality.name} lists the mark {mark.kind} but has no segmenter"
     return [(mark.name, modality.segment(exam, mark, settings))]

@@ -7,6 +7,7 @@ import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cache
+from inspect import get_annotations
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, Literal, Self, Union, get_args, get_origin, get_type_hints
@@ -159,11 +160,17 @@ class Settings(Options):
         return method
 
 
+def options_of(settings_type: type) -> dict[str, Option]:
+    """The options of an `Options` class by field name, its own before those that it inherits."""
+    return _declared_options(settings_type)
+
+
 @cache
-def options_of(settings_type: type[Options]) -> dict[str, Option]:
+def _declared_options(settings_type: type) -> dict[str, Option]:
     hints = get_type_hints(settings_type)
+    fields = {field.name: field for field in dataclasses.fields(settings_type)}
     options = {}
-    for field in dataclasses.fields(settings_type):
+    for field in (fields[name] for owner in settings_type.__mro__ for name in get_annotations(owner)):
         hint = hints[field.name]
         if get_origin(hint) in (Union, UnionType):
             (hint,) = (member for member in get_args(hint) if member is not NoneType)

@@ -88,7 +88,7 @@ def _click_options(declared: Option) -> list[click.Option]:
     flag = "--" + declared.alias.replace("_", "-")
     default = "" if declared.default in (None, "", False) else f" [default: {_typed(declared.default)}]"
     if declared.kind == "switch":
-        flags = f"{flag}/--no-{flag[2:]}" if declared.default else flag
+        flags = f"{flag}/--no-{flag[2:]}" if declared.default is not False else flag
         return [
             click.Option([declared.name, flags], is_flag=True, default=None, help=declared.help + default)
         ]

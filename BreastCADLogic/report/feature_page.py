@@ -30,7 +30,8 @@ def _sections(features: Iterable[Feature]) -> Iterator[str]:
     for feature in features:
         parts = feature.key.split(".")
         alike[(parts[0], "MAP", *parts[2:]) if len(parts) == 4 else (feature.key,)].append(feature)
-    rows_by_group, map_names = defaultdict(list), {}
+    rows_by_group = defaultdict(list)
+    map_names: dict[str, None] = {}
     for pattern, same in alike.items():
         if len(same) > 2:
             map_names |= dict.fromkeys(f"`{feature.key.split('.')[1]}`" for feature in same)

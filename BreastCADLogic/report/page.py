@@ -10,6 +10,7 @@ import jinja2
 import matplotlib
 from markupsafe import Markup
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 
 from .. import __version__
 from ..formatting import format_number, format_percent
@@ -22,7 +23,7 @@ MALIGNANT_COLOUR = "#c8431d"
 SERIES_COLOURS = ("#1f6fb2", "#c8431d", "#1a8a64", "#8a56a8", "#b8860b", "#555555")
 
 _STYLE: dict[Any, Any] = {
-    "axes.prop_cycle": matplotlib.cycler(color=SERIES_COLOURS),
+    "axes.prop_cycle": cycler(color=SERIES_COLOURS),
     "axes.spines.right": False,
     "axes.spines.top": False,
     "font.size": 9,

@@ -110,7 +110,8 @@ def _shown(value: object, number_format: str | None) -> str:
 
 
 def _limited(rows: Iterable[list[str]], path: Path) -> list[list[str]]:
-    kept, cell_count = [], 0
+    kept: list[list[str]] = []
+    cell_count = 0
     for row in rows:
         cell_count += max(len(row), 1)
         limits.TABLE_CELLS.check(cell_count, f"{path}, in its first {len(kept) + 1:,} rows,")

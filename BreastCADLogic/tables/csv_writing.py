@@ -15,9 +15,9 @@ def write_csv(
     """Write rows in column order or keyed by column. Numbers keep every digit; None and NaN are blank."""
     with Path(path).open("w", newline="", encoding="utf-8") as file:
         writer = csv.writer(file)
-        writer.writerow(map(_cell, columns))
+        writer.writerow(map(safe_cell, columns))
         for row in rows:
-            writer.writerow(map(_cell, map(row.get, columns) if isinstance(row, Mapping) else row))
+            writer.writerow(map(safe_cell, map(row.get, columns) if isinstance(row, Mapping) else row))
 
 
 def unquote_formula(cell: str) -> str:
@@ -25,7 +25,8 @@ def unquote_formula(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _looks_like_formula(cell) else cell
 
 
-def _cell(value: object) -> str:
+def safe_cell(value: object) -> str:
+    """A value as a cell that no spreadsheet runs as a formula."""
     if isinstance(value, float | Real) and not isinstance(value, Integral):
         return repr(float(value)) if math.isfinite(value) else ""
     if value is None or isinstance(value, Integral):

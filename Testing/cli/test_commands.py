@@ -8,7 +8,7 @@ from BreastCADLogic import analyze, read_results
 from BreastCADLogic.cli.main import run
 from BreastCADLogic.cohort.sheet import read_cases
 from BreastCADLogic.modalities import modality_names
-from Testing.phantoms import phantom, phantom_sheet
+from Testing.phantoms import analyze_arguments, phantom, phantom_sheet
 
 
 def breastcad(*arguments):
@@ -28,7 +28,7 @@ def study(tmp_path_factory):
     narrowed = ["--include", "dce.hotspot.*_capped", "--include", "shape.volume_mm3"]
     assert breastcad("train", folder / "features.csv", *narrowed, "--out", folder) == 0
     request = read_cases("dce", sheet)[1].request
-    return folder, ["analyze", "dce", *request.inputs, "--mask", request.marks[0].path, "--no-report"]
+    return folder, [*analyze_arguments(request), "--no-report"]
 
 
 def test_analyze_cohort_and_score_give_one_probability(study, tmp_path, capsys):
@@ -50,10 +50,11 @@ def test_analyze_cohort_and_score_give_one_probability(study, tmp_path, capsys):
 
 def test_findings_reach_the_lesion_named(study, tmp_path):
     _, analyze_case = study
-    findings = ["--non-mass", "--for", "Lesion 1", "root-sign=yes"]
+    findings = ["--non-mass", "--for", "Lesion 1", "root-sign=yes", "--no-oedema"]
     assert breastcad(*analyze_case, *findings, "--no-survey", "--out", tmp_path) == 0
     given = read_results(tmp_path)["lesions"][0]["findings"]
-    assert (given["lesion_type"], given["root_sign"], given["oedema"]) == ("non-mass", True, None)
+    assert (given["lesion_type"], given["root_sign"], given["oedema"]) == ("non-mass", True, False)
+    assert given["margin"] is None
 
 
 @pytest.mark.parametrize(
@@ -97,11 +98,5 @@ def test_the_command_gives_the_librarys_numbers_without_the_network(modality, tm
     monkeypatch.delattr("socket.getaddrinfo")
     monkeypatch.setattr("socket.socket.connect", None)
     asked = phantom(modality, tmp_path)
-    arguments = list(asked.inputs)
-    for mark in asked.marks:
-        values = [value for name, value in vars(mark).items() if name not in ("name", "view")]
-        arguments += [f"--{mark.kind}", ",".join(map(str, values))]
-    for name, value in asked.settings.items():
-        arguments += [f"--{name}", value]
-    assert breastcad("analyze", modality, *arguments, "--out", tmp_path / "out") == 0
+    assert breastcad(*analyze_arguments(asked), "--out", tmp_path / "out") == 0
     assert read_results(tmp_path / "out")["lesions"][0]["features"] == analyze(asked).lesions[0].features

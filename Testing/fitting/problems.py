@@ -53,8 +53,8 @@ class Problem:
         random = np.random.default_rng(seed)
         truth = np.column_stack([random.uniform(*span, 3 * count) for span in self.ranges.values()])
         if "k" in self.ranges:
-            # Tissue's signal never rises with b, though the kurtosis formula can.
-            truth = truth[truth[:, 1] * truth[:, 2] * self.axis.max() <= 3]
+            # The kurtosis formula can climb back above S₀, which no diffusion signal does.
+            truth = truth[truth[:, 1] * truth[:, 2] * self.axis.max() <= 6]
         truth = truth[:count]
         curves = self.curves(truth)
         if "s0" not in self.ranges:
