@@ -14,7 +14,7 @@ from ..limits import PICTURE_PIXELS
 from .grid import Grid
 from .image import Image
 from .pictures_pixels import Picture, PixelSize, Region, frame_index, from_black, picture_grid, split_colour
-from .volume_files import read_volumes, volume_suffix
+from .volume_files import read_volumes, utf8_file_names, volume_suffix
 
 __all__ = ["Picture", "PixelSize", "Region", "read_picture"]
 
@@ -77,8 +77,9 @@ def _read_raster(path: Path, frame: int | None) -> Picture | None:
     Their dots per inch describe a printout and never the patient, so the pixel size stays unknown.
     """
     try:
+        # Pillow warns of large and of damaged files, both of which are judged here.
         with (
-            warnings.catch_warnings(action="ignore", category=PIL.Image.DecompressionBombWarning),
+            warnings.catch_warnings(action="ignore"),
             PIL.Image.open(path, formats=RASTER_FORMATS) as raster,
         ):
             # The further pictures in a JPEG are previews.
@@ -98,7 +99,7 @@ def _read_raster(path: Path, frame: int | None) -> Picture | None:
         raise InputError(f"{path.name} is truncated or damaged ({error}). Export it again.") from error
     pixels, full_scale = from_black(pixels, path.name)
     grey, rgb = split_colour(pixels, full_scale)
-    image = Image(grey[np.newaxis], picture_grid(*grey.shape, None))
+    image = Image(grey[np.newaxis], picture_grid(grey.shape[0], grey.shape[1], None))
     return Picture(image=image, full_scale=full_scale, rgb=rgb, frame_count=frame_count)
 
 
@@ -108,7 +109,8 @@ def _raster_pixels(raster: PIL.Image.Image, path: Path) -> np.ndarray:
         # Pillow would keep only the high byte, which leaves a 12-bit picture 16 grey levels.
         import SimpleITK as sitk
 
-        channels = sitk.GetArrayFromImage(sitk.ReadImage(str(path)))
+        with utf8_file_names():
+            channels = sitk.GetArrayFromImage(sitk.ReadImage(str(path)))
         return channels[raster.tell()] if channels.ndim == 4 else channels
     white_is_zero = raster.getexif().get(ExifTags.Base.PhotometricInterpretation) == TIFF_WHITE_IS_ZERO
     inverted = raster.format == "TIFF" and white_is_zero and raster.mode.startswith("I;16")
@@ -126,7 +128,7 @@ def _raster_pixels(raster: PIL.Image.Image, path: Path) -> np.ndarray:
 def _read_volume_slice(path: Path, frame: int | None) -> Picture:
     volumes = read_volumes([path])
     grid = volumes.frames[0].grid
-    order = [grid.slice_axis if 1 in grid.shape else 0]
+    order = [grid.shape.index(1) if 1 in grid.shape else 0]
     order += [axis for axis in range(3) if axis not in order]
     stacks = [volume.voxels.transpose(order) for volume in volumes.frames]
     # A colour volume arrives as one frame per channel.
@@ -151,4 +153,5 @@ def _read_volume_slice(path: Path, frame: int | None) -> Picture:
         rgb=rgb,
         frame_count=frame_count,
         synthetic=volumes.synthetic,
+        notes=[] if rgb is None else ["The volume's components were read as red, green and blue."],
     )

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pydicom
 from pydicom.dataset import Dataset
-from pydicom.errors import BytesLengthException, InvalidDicomError
-from pydicom.pixels import apply_color_lut, pixel_array
+from pydicom.pixels import apply_color_lut
 
 from ..errors import InputError
 from ..limits import PICTURE_PIXELS
+from .dicom.pixels import DECODING_ERRORS, read_dataset, stored_pixels
 from .dicom.source import DicomSource
 from .image import Image
 from .pictures_pixels import (
@@ -26,7 +26,6 @@ from .pictures_pixels import (
 
 REGION_IS_2D = 1
 REGION_IN_CM = 3
-PARSING_ERRORS = (InvalidDicomError, BytesLengthException, EOFError, OSError, ValueError, NotImplementedError)
 
 
 def read_dicom_picture(path: Path, frame: int | None) -> Picture:
@@ -36,12 +35,12 @@ def read_dicom_picture(path: Path, frame: int | None) -> Picture:
             return _read(path, frame)
         except InputError:
             raise
-        except (*PARSING_ERRORS, AttributeError, KeyError, TypeError, RuntimeError) as error:
+        except DECODING_ERRORS as error:
             raise InputError(f"{path.name} is truncated or damaged. Export it again.") from error
 
 
 def _read(path: Path, frame: int | None) -> Picture:
-    header = pydicom.dcmread(path, stop_before_pixels=True, force=True)
+    header = read_dataset(path, stop_before_pixels=True)
     if not header.get("Rows") or not header.get("Columns"):
         raise InputError(
             f"{path.name} holds no picture that can be read. "
@@ -50,7 +49,7 @@ def _read(path: Path, frame: int | None) -> Picture:
     PICTURE_PIXELS.check(header.Rows * header.Columns, path.name)
     frame_count = int(header.get("NumberOfFrames") or 1)
     index = frame_index(frame, frame_count, path.name)
-    pixels, full_scale = _as_shown(pixel_array(path, index=index), header, path.name)
+    pixels, full_scale = _as_shown(stored_pixels(path, index), header, path.name)
     grey, rgb = split_colour(pixels, full_scale)
 
     notes: list[str] = []

@@ -58,7 +58,7 @@ def vote_share(part: float, votes: float) -> float:
 
 
 def convergence_features(scales: ScaleSpace, zones: Zones) -> dict[str, float]:
-    values = {}
+    values: dict[str, float] = {}
     for sigma_mm in SIGMAS_MM:
         scale = scales[sigma_mm]
         usual_detail, usual_slope = usual_around(scale.anisotropy, zones), usual_around(scale.slope, zones)

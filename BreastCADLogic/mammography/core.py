@@ -17,7 +17,9 @@ MARGIN_SIGMAS_MM = (0.2, 0.8)
 BAND_MM = 1.0
 # Below this many SDs of the patch, the margin features would divide by noise.
 LEAST_CONTRAST = 0.25
-NO_CORE = "Nothing inside the ellipse is brighter than the tissue around it, so there is no mass to outline."
+# Of the ellipse. Anything smaller is one line of a distortion, or a calcification, and not its centre.
+LEAST_CORE_SHARE = 0.08
+NO_CORE = "The ellipse holds no mass that is brighter than the tissue around it, so there is no core."
 
 _NRL = "the distance from the core's centroid to its contour, over the largest such distance"
 _SHAPE = {
@@ -89,7 +91,7 @@ def find_core(patch: Patch, scales: ScaleSpace) -> Core:
         raise NotMeasurableError(NO_CORE)
     contour = Contour(bright, patch.step_mm)
     contrast = float(patch.grey[contour.inside].mean() - patch.grey[patch.zone(*OUTER_ZONE)].mean())
-    if contrast < LEAST_CONTRAST:
+    if contrast < LEAST_CONTRAST or contour.area_mm2 < LEAST_CORE_SHARE * within.sum() * patch.step_mm**2:
         raise NotMeasurableError(NO_CORE)
     return Core(contour, contour.centroid_mm + patch.origin_mm, contrast)
 
@@ -120,7 +122,7 @@ def margin_features(patch: Patch, scales: ScaleSpace, core: Core) -> dict[str, f
     inward = (core.centre_mm - points_mm) @ (1j, 1)
     inside = core.contour.inside
     inner_band, outer_band = _bands(inside, BAND_MM / patch.step_mm)
-    values = {}
+    values: dict[str, float] = {}
     for sigma_mm in MARGIN_SIGMAS_MM:
         scale = scales[sigma_mm]
         gradient = patch.sample(scale.gradient, points_mm)

@@ -7,10 +7,12 @@ import numpy as np
 from ..case.exam import Exam, Lesion
 from ..case.marks import Ellipse, Mark
 from ..errors import InputError
+from ..features.contour import largest_piece
+from ..imaging.grid import Grid
 from ..imaging.mask import Mask
 from .settings import MammographySettings
 
-LARGEST_RADIUS_MM = 100
+LARGEST_DIAMETER_MM = 200
 
 
 def ellipse_mask(exam: Exam, mark: Mark, settings: MammographySettings) -> Mask:
@@ -28,12 +30,7 @@ def ellipse_mask(exam: Exam, mark: Mark, settings: MammographySettings) -> Mask:
             f"The ellipse's centre, x = {mark.centre_x:g} and y = {mark.centre_y:g}, is outside the image of "
             f"{columns} x {rows} pixels. Count x from the left and y from the top, in pixels."
         )
-    radius_mm = max(grid.spacing_mm[1:] * (mark.radius_y, mark.radius_x))
-    if radius_mm > LARGEST_RADIUS_MM:
-        raise InputError(
-            f"The ellipse is {2 * radius_mm:.0f} mm across; the limit is {2 * LARGEST_RADIUS_MM}. "
-            "Check its radii, which are in pixels, and the pixel size."
-        )
+    _check_size(mark, grid)
     row_span, y = _span(mark.centre_y, mark.radius_y, rows)
     column_span, x = _span(mark.centre_x, mark.radius_x, columns)
     inside = x**2 <= (1 - y**2)[:, np.newaxis]
@@ -42,17 +39,33 @@ def ellipse_mask(exam: Exam, mark: Mark, settings: MammographySettings) -> Mask:
     return Mask.from_voxels(inside[np.newaxis], grid, (slice(0, 1), row_span, column_span))
 
 
-def ellipse_of(lesion: Lesion) -> Ellipse:
+def ellipse_of(lesion: Lesion, warnings: list[str]) -> Ellipse:
     """The user's ellipse, or the one inscribed in a mask's bounding box, as the training ellipses were."""
     if isinstance(lesion.mark, Ellipse):
         return lesion.mark
-    _, rows, columns = lesion.mask.window
-    return Ellipse(
+    drawn = lesion.mask
+    # One stray pixel far away would otherwise stretch the ellipse over half the breast.
+    piece = largest_piece(drawn.voxels[0])
+    if (drawn.voxels[0] & ~piece).any():
+        warnings.append("The mask has several pieces; only the largest was measured.")
+    _, rows, columns = Mask.from_voxels(piece[np.newaxis], drawn.grid, drawn.window).window
+    ellipse = Ellipse(
         (columns.start + columns.stop - 1) / 2,
         (rows.start + rows.stop - 1) / 2,
         (columns.stop - columns.start) / 2,
         (rows.stop - rows.start) / 2,
     )
+    _check_size(ellipse, drawn.grid)
+    return ellipse
+
+
+def _check_size(ellipse: Ellipse, grid: Grid) -> None:
+    diameter_mm = 2 * max(grid.spacing_mm[1:] * (ellipse.radius_y, ellipse.radius_x))
+    if diameter_mm > LARGEST_DIAMETER_MM:
+        raise InputError(
+            f"The lesion's mark is {diameter_mm:.0f} mm across; the limit is {LARGEST_DIAMETER_MM}. "
+            "Check the mark, whose radii are in pixels, and the pixel size."
+        )
 
 
 def _span(centre: float, radius: float, size: int) -> tuple[slice, np.ndarray]:

@@ -1,5 +1,7 @@
 """Every feature and map of one lesion in one view."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from ..case.exam import Exam, Lesion
@@ -17,13 +19,14 @@ CORE_FEATURES = [*core.SHAPE_FEATURES, *core.MARGIN_FEATURES]
 ZONE_FEATURES = [*convergence.FEATURES, *strands.FEATURES, *density.FEATURES]
 FEATURES = [*outline.FEATURES, *spiculation.FEATURES, *CORE_FEATURES, *ZONE_FEATURES]
 
+DARK_CONTRAST = 1.0
 LEAST_SHARE_SEEN = 0.75
 TOO_LITTLE_AROUND = "The image shows too little tissue around the lesion. Use one that is cropped less."
 
 
 def measure_lesion(exam: Exam, lesion: Lesion, settings: MammographySettings) -> LesionMeasurement:
-    image, ellipse = exam.frames[lesion.view], ellipse_of(lesion)
     measurement = LesionMeasurement()
+    image, ellipse = exam.frames[lesion.view], ellipse_of(lesion, measurement.warnings)
     try:
         patch = cut_patch(image, ellipse, settings.detail)
     except NotMeasurableError as reason:
@@ -56,36 +59,39 @@ def _add_around_outline(
 ) -> None:
     found = outline.find_outline(patch, scales)
     zones = outline.Zones(patch, found)
-    values = outline.outline_features(found)
-    measurement.maps.append(maps.outline(zones.inside))
-    if "near" in zones.pixels:
-        found_strands = strands.find_strands(patch, scales, zones)
+    measurement.add(outline.outline_features(found), prefix=PREFIX)
+    if "near" not in zones.pixels:
+        measurement.omit(["maps.radiating_lines"], TOO_LITTLE_AROUND)
+    else:
         contrast = density.lesion_contrast(patch, zones)
         profiles = density.radial_profiles(patch, scales, found, contrast)
-        values |= convergence.convergence_features(scales, zones) | strands.strand_features(
-            found_strands, zones
-        )
-        measurement.maps.insert(
-            0, maps.radiating_lines(strands.radiating_lines(found_strands, scales, zones))
-        )
-        values |= density.density_features(patch, scales, zones, contrast)
-        values |= density.profile_features(profiles) | density.streak_features(patch, scales, found)
-        if len(profiles):
-            measurement.plots.append(_profile_plot(profiles))
-        if contrast < core.LEAST_CONTRAST:
-            measurement.warnings.append(
-                "There is no distinct mass in the ellipse, so size, shape and margin say little. "
-                "The shipped models were trained on masses."
-            )
-        if (share_seen := len(profiles) / outline.RAYS) < LEAST_SHARE_SEEN:
-            measurement.warnings.append(
-                f"{1 - share_seen:.0%} of the margin lies at the skin or the image's edge and was left out."
-            )
-    else:
-        measurement.omit(["maps.radiating_lines"], TOO_LITTLE_AROUND)
-    measurement.add(values, prefix=PREFIX)
+        fields = strands.find_strands(patch, scales, zones)
+        for values in (
+            convergence.convergence_features(scales, zones),
+            strands.strand_features(fields, zones),
+            density.density_features(patch, scales, zones, contrast),
+            density.profile_features(profiles),
+            density.streak_features(patch, scales, found),
+        ):
+            measurement.add(values, prefix=PREFIX)
+        measurement.maps.append(maps.radiating_lines(strands.radiating_lines(fields, scales, zones)))
+        measurement.plots += [_profile_plot(profiles)] if len(profiles) else []
+        measurement.warnings += _cautions(contrast, len(profiles) / outline.RAYS)
+    measurement.maps.append(maps.outline(zones.inside))
     unmeasured = [feature.key for feature in ZONE_FEATURES if feature.key not in measurement.features]
     measurement.omit(unmeasured, TOO_LITTLE_AROUND)
+
+
+def _cautions(contrast: float, margin_share_seen: float) -> Iterator[str]:
+    if contrast < -DARK_CONTRAST:
+        yield "The lesion is darker than the tissue around it. Check that the image is not inverted."
+    elif contrast < core.LEAST_CONTRAST:
+        yield (
+            "There is no distinct mass in the ellipse, so size, shape and margin say little. "
+            "The shipped models were trained on masses."
+        )
+    if margin_share_seen < LEAST_SHARE_SEEN:
+        yield f"{1 - margin_share_seen:.0%} of the margin is at the skin or the image's edge, and unused."
 
 
 def _profile_plot(profiles: np.ndarray) -> Plot:

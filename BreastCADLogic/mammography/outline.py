@@ -34,9 +34,14 @@ LEAST_ZONE_PIXELS = 4
 _HARMONICS = {"elongation": (2, 3), "lobulation": (3, 5), "fine_lobulation": (5, 9), "roughness": (9, RAYS)}
 FEATURES = [
     own_feature(
-        "outline.max_diameter_mm", "Diameter", "mm", "Longest chord of the outline.", "size", headline=True
+        "outline.max_diameter_mm",
+        "Diameter of the mass found",
+        "mm",
+        "Longest chord of the outline found in the ellipse, without spicules.",
+        "size",
+        headline=True,
     ),
-    own_feature("outline.area_mm2", "Area", "mm²", "Area within the outline.", "size"),
+    own_feature("outline.area_mm2", "Area of the mass found", "mm²", "Area within the outline.", "size"),
     *(
         own_feature(
             f"outline.{name}",
@@ -127,10 +132,15 @@ class Zones:
 
 
 def find_outline(patch: Patch, scales: ScaleSpace) -> Outline:
-    """The mean of all smooth closed curves, each weighted by how steeply grey falls across it."""
+    """Searched for twice, the second time from the first one's centroid, as the ellipse may be off centre."""
+    return _search(patch, scales, _search(patch, scales, np.zeros(2)).centre_mm)
+
+
+def _search(patch: Patch, scales: ScaleSpace, start_mm: np.ndarray) -> Outline:
+    """The mean of all smooth curves round a point, each weighted by how steeply grey falls across it."""
     directions = ray_directions(RAYS)
     tried_mm = RADII_TRIED / np.linalg.norm(directions / patch.radii_mm, axis=1, keepdims=True)
-    points_mm = tried_mm[..., np.newaxis] * directions[:, np.newaxis]
+    points_mm = start_mm + tried_mm[..., np.newaxis] * directions[:, np.newaxis]
     gradient = patch.sample(scales[EDGE_SIGMA_MM].gradient, points_mm)
     fall = -(gradient.imag * directions[:, :1] + gradient.real * directions[:, 1:])
     fall *= patch.sample(patch.tissue.view(np.uint8), points_mm)
@@ -144,7 +154,7 @@ def find_outline(patch: Patch, scales: ScaleSpace) -> Outline:
     centre_mm = 2 / 3 * np.average(corners_mm, axis=0, weights=radii_mm**2)
     from_centre = (corners_mm - centre_mm) @ (1j, 1)
     recentred_mm = np.interp(ray_angles(RAYS), np.angle(from_centre), np.abs(from_centre), period=2 * np.pi)
-    return Outline(centre_mm, recentred_mm, uncertainty_mm, (chances * fall).sum(axis=1))
+    return Outline(start_mm + centre_mm, recentred_mm, uncertainty_mm, (chances * fall).sum(axis=1))
 
 
 def _ring_posterior(log_evidence: np.ndarray) -> np.ndarray:

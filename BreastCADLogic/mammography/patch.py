@@ -17,7 +17,7 @@ STEP_AND_RESOLUTION_MM: dict[Detail, tuple[float, float]] = {"coarse": (0.2, 0.3
 INNER_ZONE = (0.3, 1.0)
 OUTER_ZONE = (1.0, 1.5)
 LEAST_MARGIN_MM = 9.0
-MARGIN_RADII = 0.75
+FILTER_REACH_MM = 3.0
 SMALLEST_RADIUS_MM = 1.0
 FILM_EDGE_MM = 1.0
 LEAST_TISSUE_SHARE = 0.1
@@ -84,7 +84,7 @@ def cut_patch(image: Image, ellipse: Ellipse, detail: Detail) -> Patch:
         raise NotMeasurableError(
             f"The lesion is {2 * radii_mm.min():.1f} mm across; the least is {2 * SMALLEST_RADIUS_MM:g} mm."
         )
-    reach_mm = radii_mm + max(LEAST_MARGIN_MM, MARGIN_RADII * radii_mm.max())
+    reach_mm = radii_mm + max(LEAST_MARGIN_MM, (OUTER_ZONE[1] - 1) * radii_mm.max() + FILTER_REACH_MM)
     to_edges_mm = np.array([centre + 0.5, np.array(image.grid.shape[1:]) - 0.5 - centre]) * pixel_mm
     before, after = np.floor(np.minimum(reach_mm, to_edges_mm - step_mm / 2) / step_mm + 1e-6).astype(int)
     y_mm, x_mm = (np.arange(-before[axis], after[axis] + 1, dtype=np.float32) * step_mm for axis in range(2))

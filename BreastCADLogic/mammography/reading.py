@@ -22,7 +22,7 @@ def read_mammograms(paths: Sequence[Path], settings: MammographySettings) -> Exa
         raise InputError("No mammogram was given. Give one image for each view.")
     pictures = []
     for path, pixel_mm in zip(paths, _stated_sizes(settings.pixel_mm, len(paths)), strict=True):
-        pictures.append(read_picture(path, pixel_mm=pixel_mm))
+        pictures.append(read_picture(path, pixel_mm=pixel_mm, frame=settings.frame))
         _check(pictures[-1], Path(path).name)
     sizes_mm = [size for picture in pictures for size in picture.pixel_mm or ()]
     if sizes_mm == sizes_mm[:2] * len(pictures):
@@ -33,6 +33,8 @@ def read_mammograms(paths: Sequence[Path], settings: MammographySettings) -> Exa
             f"Pixels of {max(sizes_mm):.2f} mm are coarser than any the shipped models were trained on, and "
             "hide spicules and the margin. Use the image at its full size."
         )
+    if any(picture.frame_count > 1 for picture in pictures):
+        warnings.append("The shipped models were trained on 2D mammograms, not on slices of tomosynthesis.")
     if any(_has_colour(picture) for picture in pictures):
         warnings.append(
             "The image has colour, which is read as brightness. Marks drawn on the lesion count as tissue."

@@ -46,6 +46,7 @@ def retrain(data_folder: Path, out: Path, progress: Progress = silent) -> None:
     sheet = Path(data_folder) / DATA_SET / "cases.csv"
     if not sheet.is_file():
         raise InputError(f"There is no {sheet}. Give the folder that holds {DATA_SET}.")
+    out = Path(out)
     out.mkdir(parents=True, exist_ok=True)
     table = measure_views(sheet, part_of(progress, 0, 0.5))
     cards = {}

@@ -7,7 +7,7 @@ from scipy import ndimage
 
 from .patch import Patch
 
-TRUNCATE_SIGMAS = 3.5
+TRUNCATE_SIGMAS = 4
 
 
 class Scale:
@@ -77,7 +77,7 @@ class ScaleSpace(dict[float, Scale]):
 
 def _derivative_kernels(sigma_mm: float, step_mm: float) -> list[np.ndarray]:
     """Orders 0 to 2, exact on parabolas. SciPy's are not once truncated, and would see lines in flat grey."""
-    reach = int(np.ceil(TRUNCATE_SIGMAS * sigma_mm / step_mm))
+    reach = round(TRUNCATE_SIGMAS * sigma_mm / step_mm)
     offsets_mm = np.arange(-reach, reach + 1) * step_mm
     gaussian = np.exp(-0.5 * (offsets_mm / sigma_mm) ** 2)
     gaussian /= gaussian.sum()

@@ -16,6 +16,9 @@ class MammographySettings(Settings):
         "Pixel size (mm)",
         "One size, or width and height, or a width and height for each image. Replaces the file's own.",
     )
+    frame: int | None = option(
+        None, "exam", "Slice", "Which slice of a tomosynthesis file shows the lesion, counting from 1."
+    )
     detail: Detail = option(
         "coarse",
         "method",

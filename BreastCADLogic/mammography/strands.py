@@ -54,7 +54,7 @@ def find_strands(patch: Patch, scales: ScaleSpace, zones: Zones) -> dict[float, 
 
 
 def strand_features(strands: dict[float, np.ndarray], zones: Zones) -> dict[str, float]:
-    values = {}
+    values: dict[str, float] = {}
     for sigma_mm, field in strands.items():
         for zone in (zone for zone in ZONES if zone in zones.pixels):
             within = field.take(zones.pixels[zone])
