@@ -57,15 +57,15 @@ def run_cohort(
 ) -> CohortSummary:
     """Measure and score every case; write `features.csv`, `failures.csv` and `warnings.csv` in `out`.
 
-    `announce` is told before the work starts of cases that lack a label or a file.
+    `announce` is told before the work starts of unused columns, and of cases that lack a label or a file.
     """
     out = Path(out)
     progress(0, "Checking the sheet")
-    cases = read_cases(modality, sheet, settings=settings, positive_label=positive_label, keep=keep)
+    cases = read_cases(
+        modality, sheet, settings=settings, positive_label=positive_label, keep=keep, announce=announce
+    )
     check_parameter_file(settings_of(cases[0].request))
     models = choose_models(load_modality(modality), model, settings_of(cases[0].request))
-    if unlabelled := [case.case_id for case in cases if case.label is None]:
-        announce(f"No label, so training will leave out: {listed(unlabelled)}.")
 
     keys, failed = {}, {}
     for row, case in enumerate(cases):

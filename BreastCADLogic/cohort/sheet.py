@@ -1,9 +1,10 @@
 """The sheet of cases: one row per lesion, or per view or reader of a lesion."""
 
 import dataclasses
+import math
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -12,6 +13,7 @@ from ..case.marks import MARK_TYPES, Mark, MaskFile
 from ..case.request import CaseRequest
 from ..case.settings import Option, options_of
 from ..errors import InputError
+from ..formatting import listed
 from ..modalities import load_modality
 from ..tables.csv_writing import write_csv
 from ..tables.feature_rows import LABEL_WORDS
@@ -44,10 +46,12 @@ def read_cases(
     settings: Mapping[str, Any] | None = None,
     positive_label: str | None = None,
     keep: Sequence[str] = (),
+    announce: Callable[[str], None] = lambda finding: None,
 ) -> list[CohortCase]:
     """Read and check a whole sheet; all that is wrong with its rows is refused in one message.
 
     `settings` hold wherever a row gives no value. `keep` names numeric columns to pass on as features.
+    `announce` is told of unused columns and missing labels.
     """
     mark_columns = (column for mark in MARK_TYPES.values() for column in mark.columns)
     sheet = read_sheet(path, ("case_id", "patient_id", "image", "label", *mark_columns))
@@ -80,6 +84,10 @@ def read_cases(
     if problems := problems + list(_contradictions(cases)):
         more = [f"and {len(problems) - PROBLEMS_SHOWN:,} more"] * (len(problems) > PROBLEMS_SHOWN)
         raise InputError("\n  ".join([f"{path} cannot be used:", *problems[:PROBLEMS_SHOWN], *more]))
+    if unused := sheet.unasked_headings():
+        announce(f"Columns that are not used: {listed(unused, PROBLEMS_SHOWN)}.")
+    if unlabelled := [case.case_id for case in cases.values() if case.label is None]:
+        announce(f"No label, so training will leave out: {listed(unlabelled)}.")
     return list(cases.values())
 
 
@@ -116,7 +124,8 @@ class _Row:
     def _numbers(self, name: str) -> list[float]:
         heading, line = self.sheet.heading(name) or name, self.sheet.lines[self.index]
         parts = (part.strip() for part in self.cell(name).split(LIST_SEPARATOR))
-        return [self.sheet.number(part, heading, line) for part in parts if not is_missing(part)]
+        numbers = (self.sheet.number(part, heading, line) for part in parts)
+        return [number for number in numbers if math.isfinite(number)]
 
     def _setting(self, declared: Option) -> Any:
         if declared.kind == "numbers":
@@ -125,14 +134,15 @@ class _Row:
                 raise InputError(f"give both {declared.alias}_x and {declared.alias}_y, or neither.")
             if across:
                 return declared.parse([number for pair in zip(across, down, strict=True) for number in pair])
-        if not self.cell(declared.alias):
+        column = declared.alias if self.sheet.heading(declared.alias) else declared.name
+        if not self.cell(column):
             return None
         if declared.kind in ("number", "integer", "path"):
-            values = self._paths(declared.alias) if declared.kind == "path" else self._numbers(declared.alias)
+            values = self._paths(column) if declared.kind == "path" else self._numbers(column)
             if len(values) != 1:
-                raise InputError(f"{declared.alias} must be one value, not {self.cell(declared.alias)!r}.")
+                raise InputError(f"{column} must be one value, not {self.cell(column)!r}.")
             return declared.parse(values[0])
-        return declared.parse(self.cell(declared.alias))
+        return declared.parse(self.cell(column))
 
     def _marks(self, kinds: Sequence[str]) -> list[Mark]:
         """A drawn mask if there is one, else the modality's other mark."""

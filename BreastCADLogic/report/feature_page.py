@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from itertools import takewhile
 
 from ..features.catalogue import Feature, catalogue_of
 from ..modalities import load_modality, modality_names
@@ -48,6 +49,9 @@ def _sections(features: Iterable[Feature]) -> Iterator[str]:
 
 def _row(key: str, same: list[Feature]) -> str:
     first = same[0]
+    # What the titles share, without the map's name in front.
+    words = zip(*(reversed(feature.title.split()) for feature in same), strict=False)
+    title = " ".join(reversed([word[0] for word in takewhile(lambda word: len(set(word)) == 1, words)]))
     notes = [*first.systems, *["own"] * first.own_definition, *["not trained"] * (not first.trainable)]
-    cells = (f"`{key}`", first.title, first.unit, first.definition, ", ".join(notes))
+    cells = (f"`{key}`", title, first.unit, first.definition, ", ".join(notes))
     return "| " + " | ".join(cell.replace("|", "\\|").replace("*", "\\*") for cell in cells) + " |"

@@ -5,6 +5,7 @@ import re
 import zipfile
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 
@@ -34,6 +35,7 @@ def read_cells(path: Path, expected_columns: Collection[str] = ()) -> list[list[
         raise InputError(f"{path} cannot be read: {cause.strerror}.") from cause
 
 
+@lru_cache(maxsize=4096)
 def column_key(heading: str) -> str:
     """One spelling for "Patient ID", "patient-id" and "PatientID"."""
     return re.sub(r"[\W_]+", "", heading.casefold())

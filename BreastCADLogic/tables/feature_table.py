@@ -116,6 +116,7 @@ def _is_text(cells: Sequence[str]) -> bool:
 
 def _identities(sheet: Sheet) -> pd.DataFrame:
     rows = pd.DataFrame({name: list(sheet.text(name)) for name in TEXT_COLUMNS}, dtype=str)
+    rows["birads"] = rows["birads"].str.removesuffix(".0")
     # The file's name keeps the rows of two tables without identifiers apart.
     row_names = [f"{sheet.path.stem} row {number}" for number in range(1, len(rows) + 1)]
     given_ids = sheet.text("case_id") if sheet.heading("case_id") else sheet.text("id")

@@ -1,5 +1,7 @@
 """Pathology labels."""
 
+from unicodedata import normalize
+
 from ..errors import InputError
 from ..formatting import listed
 from .numbers import is_missing, readings
@@ -13,7 +15,7 @@ def read_labels(sheet: Sheet, positive_label: str | None = None) -> list[int | N
     words = [_word(cell) for cell in sheet.text("label")]
     first_line = dict(reversed(list(zip(words, sheet.lines, strict=True))))
     found = sorted(word for word in first_line if word)
-    described = listed([f"{word} (line {first_line[word]})" for word in found])
+    described = listed([f"{word!r} (line {first_line[word]})" for word in found])
     if positive_label:
         positive = _word(positive_label)
         others = [word for word in found if word != positive]
@@ -34,4 +36,4 @@ def _word(cell: str) -> str:
     if is_missing(cell.strip()):
         return ""
     numbers = readings(cell.strip())
-    return f"{next(iter(numbers.values())):g}" if numbers else cell.strip().casefold()
+    return f"{next(iter(numbers.values())):g}" if numbers else normalize("NFKC", cell).strip(" .").casefold()

@@ -9,6 +9,8 @@ MISSING_WORDS = frozenset(
     | {"missing", "unknown", "not available", "not applicable"}
 )
 
+# The minus sign, and the full-width digits and signs of East Asian keyboards.
+_TYPOGRAPHY = str.maketrans("−－＋．，０１２３４５６７８９", "--+.,0123456789")
 _GROUPING_SPACE = re.compile(r"(?<=\d)[\s'’](?=\d{3}(?!\d))")
 _FORMS = {
     decimal: re.compile(
@@ -24,7 +26,7 @@ def is_missing(cell: str) -> bool:
 
 def readings(cell: str) -> dict[str, float]:
     """The cell's value under each decimal sign that makes it a number: "1,234" has two, "abc" none."""
-    text = _GROUPING_SPACE.sub("", cell.replace("−", "-"))
+    text = _GROUPING_SPACE.sub("", cell.translate(_TYPOGRAPHY))
     values = {
         decimal: float(text.replace("," if decimal == "." else ".", "").replace(",", "."))
         for decimal, form in _FORMS.items()

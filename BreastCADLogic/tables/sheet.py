@@ -1,7 +1,7 @@
 """A table with a header, read from a file as users save it."""
 
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
@@ -27,6 +27,7 @@ class Sheet:
     """Cells by heading, as typed."""
     lines: list[int]
     """Each row's number in the file, from 1."""
+    _asked: set[str] = field(default_factory=set)
 
     def heading(self, name: str) -> str | None:
         """The heading that means `name`, in any letter case or spelling."""
@@ -36,8 +37,13 @@ class Sheet:
             if len(found) > 1:
                 raise InputError(f"{self.path} has the columns {' and '.join(found)}. Keep one.")
             if found:
+                self._asked.add(found[0])
                 return found[0]
         return None
+
+    def unasked_headings(self) -> list[str]:
+        """Those that no reader has looked for: a misspelt heading is among them."""
+        return [heading for heading in self.columns if heading not in self._asked]
 
     def text(self, name: str) -> Sequence[str]:
         """The column that means `name`; blank if there is none."""

@@ -45,7 +45,11 @@ def test_every_problem_is_listed_at_once(tmp_path):
 
 def test_a_row_overrides_the_shared_settings_and_only_kept_columns_go_along(tmp_path):
     text = "case_id,image,mask,lesion_type,age,weight\na,x,m,mass,50,70\nb,x,m,,60,80\n"
-    cases = read(tmp_path, "dce", text, settings={"lesion_type": "non-mass"}, keep=["age"])
+    announced = []
+    cases = read(
+        tmp_path, "dce", text, settings={"lesion_type": "non-mass"}, keep=["age"], announce=announced.append
+    )
+    assert announced == ["Columns that are not used: weight.", "No label, so training will leave out: a, b."]
     assert [case.request.settings["lesion_type"] for case in cases] == ["mass", "non-mass"]
     assert [(case.patient_id, case.carried) for case in cases] == [("a", {"age": 50}), ("b", {"age": 60})]
 

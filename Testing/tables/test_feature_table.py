@@ -44,6 +44,7 @@ def assert_is_the_clean_table(table):
         CLEAN.replace("1234.25,", '"1,234.25",N/A'),
         CLEAN.replace(",", ";").replace("1.5", "1,5").replace("1234.25", "1.234,25"),
         CLEAN.replace("1234.25,", "1234.25"),
+        CLEAN.replace("1.5", "１．５").replace("benign", "Ｂenign."),
         CLEAN.replace("\n7,", "\ncase_id,patient_id,label,size,age\n7,"),
     ],
 )
