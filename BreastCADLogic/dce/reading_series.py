@@ -12,7 +12,7 @@ NOT_DYNAMIC = NOT_SIGNAL | {"DIFFUSION", "ADC", "PE1", "PE2", "SER", "MPR", "REF
 FAT_OR_MIXED = {"F", "FAT", "IP", "IN_PHASE", "OP", "OPP_PHASE", "OUT_OF_PHASE"}
 WATER = {"W", "WATER"}
 FAT_SUPPRESSION = {"FS", "SFS", "WE", "FSA_GEMS", "FSI_GEMS", "FSL_GEMS", "FSP_GEMS", "FSS_GEMS"}
-PROCESSED_NAMES = r"sub|subs|subtract\w*|subtrakt\w*|mip"
+OTHER_NAMES = r"sub|subs|subtract\w*|subtrakt\w*|mip|scout|locali[sz]er|survey"
 
 
 def choose_dynamic_series(survey: Survey, numbers: Sequence[float] | None) -> list[Series]:
@@ -42,7 +42,7 @@ def choose_dynamic_series(survey: Survey, numbers: Sequence[float] | None) -> li
 
 def _may_be_dynamic(series: Series) -> bool:
     return not (
-        series.words & NOT_DYNAMIC or series.first.number(tags.REPETITION_TIME) > LONGEST_T1_REPETITION_MS
+        series.words & NOT_DYNAMIC or series.first.number(tags.REPETITION_TIME) >= LONGEST_T1_REPETITION_MS
     )
 
 
@@ -54,7 +54,7 @@ def _is_same_protocol(first: Series, second: Series) -> bool:
             series.words,
             sequence,
             bool(options & FAT_SUPPRESSION),
-            series.is_described_as(PROCESSED_NAMES),
+            series.is_described_as(OTHER_NAMES),
         )
 
     return (
@@ -75,7 +75,7 @@ def _merit(protocol: list[Series]) -> tuple[float, ...]:
     slice_count = sum(len(series.slices) for series in protocol) / volume_count
     return (
         _may_be_dynamic(first),
-        not first.is_described_as(PROCESSED_NAMES),
+        not first.is_described_as(OTHER_NAMES),
         not first.words & FAT_OR_MIXED,
         "DERIVED" not in first.words or bool(first.words & WATER),
         min(volume_count, 3),

@@ -13,6 +13,7 @@ import numpy as np
 SAMPLED_VALUES = 1_500_000
 TAIL_SHARE = 0.001
 FEWEST_TAIL_VOXELS = 4
+LOPSIDED_RATIO = 3
 LEAST_MEAN_RISE = 0.15
 """Of the mean signal. Contrast adds about 30%; from one later frame to another it may creep up by 10%."""
 LEAST_MEAN_FALL = 0.4
@@ -39,10 +40,7 @@ def find_arrival(frames: Sequence[np.ndarray]) -> Arrival:
     signal = _sample(frames)
     change = signal - signal[0]
     mean_rise = change.mean(axis=1, dtype=float)
-    ranked = np.sort(change, axis=1)
-    tail = max(int(TAIL_SHARE * change.shape[1]), min(FEWEST_TAIL_VOXELS, change.shape[1] // 8), 1)
-    highest = ranked[:, -tail:].mean(axis=1).clip(min=0)
-    lowest = ranked[:, :tail].mean(axis=1).clip(max=0)
+    highest, lowest = _tails(change)
     tail_rise = highest + lowest
 
     if -mean_rise.min() > LEAST_MEAN_FALL * abs(signal[0].mean()):
@@ -63,6 +61,18 @@ def find_arrival(frames: Sequence[np.ndarray]) -> Arrival:
     if mean_rise.max() > LEAST_MEAN_RISE / 3 * abs(signal[0].mean()):
         return _onset(mean_rise, tail_rise)
     return _onset(tail_rise, change[:, enhancing].mean(axis=1), mean_rise)
+
+
+def _tails(change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Each frame's mean change in the voxels that brighten most, and in those that darken most."""
+    ranked = np.sort(change, axis=1)
+    fewest = max(min(FEWEST_TAIL_VOXELS, change.shape[1] // 8), 1)
+    # A lesion of few voxels would drown in the broad tail, but the narrow one is trusted only if lopsided.
+    is_lopsided = (
+        ranked[:, -fewest:].mean(axis=1).max() > -LOPSIDED_RATIO * ranked[:, :fewest].mean(axis=1).min()
+    )
+    count = fewest if is_lopsided else max(int(TAIL_SHARE * change.shape[1]), fewest)
+    return ranked[:, -count:].mean(axis=1).clip(min=0), ranked[:, :count].mean(axis=1).clip(max=0)
 
 
 def _onset(rise: np.ndarray, *witnesses: np.ndarray) -> Arrival:

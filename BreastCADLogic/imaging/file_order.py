@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from itertools import groupby
 from pathlib import Path
 
 from ..errors import InputError
@@ -19,14 +20,10 @@ def volume_paths(inputs: Sequence[Path], *, keep_order: bool = False) -> tuple[l
     paths = list(inputs)
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("The same file is given twice. Give each frame once.")
-    names = [str(path) for path in paths]
-    # Most locales ignore case and punctuation when they sort.
-    is_alphabetical = names in (
-        sorted(names),
-        sorted(names, key=lambda name: re.sub(r"[\W_]", "", name.casefold())),
-    )
-    by_number = sorted(paths, key=_natural_key)
-    if keep_order or not is_alphabetical or by_number == paths:
+    # `pre.nii post*.nii` is in no order as a whole, so each run of like names is looked at too.
+    runs = groupby(_undo_alphabetical_order(paths), key=lambda path: re.sub(r"\d+", "0", str(path)))
+    by_number = [path for _, run in runs for path in _undo_alphabetical_order(list(run))]
+    if keep_order or by_number == paths:
         return paths, []
     return by_number, ["The files came in alphabetical order and were read in the order of their numbers."]
 
@@ -60,6 +57,13 @@ def _folder_volumes(folder: Path) -> list[Path]:
             "numbered series, so their order is unknown. Name the file of each frame, in order."
         )
     return paths
+
+
+def _undo_alphabetical_order(paths: list[Path]) -> list[Path]:
+    names = [str(path) for path in paths]
+    # Most locales ignore case and punctuation when they sort.
+    collated = sorted(names, key=lambda name: re.sub(r"[\W_]", "", name.casefold()))
+    return sorted(paths, key=_natural_key) if names in (sorted(names), collated) else paths
 
 
 def _natural_key(path: Path) -> list[str | int]:

@@ -21,14 +21,19 @@ SEGMENT_COLOURS = ((0.95, 0.84, 0.2), (0.2, 0.8, 0.9), (0.9, 0.4, 0.8), (0.5, 0.
 """Red, green and blue from 0 to 1, used in turn."""
 
 
-def read_masks(path: Path, grid: Grid) -> dict[str, Mask]:
-    """The lesions of a mask file by name, aligned onto `grid`. Empty segments are no lesions."""
+def read_masks(path: Path, grid: Grid, warnings: list[str] | None = None) -> dict[str, Mask]:
+    """The lesions of a mask file by name, aligned onto `grid`. Empty segments are no lesions.
+
+    Doubts about where the mask lies are added to `warnings`.
+    """
     path = Path(path)
     if not path.exists():
         raise InputError(f"There is no mask file {path.name}. Check its path.")
     drawn: Iterable[tuple[str, Mask]]
     if volume_suffix(path):
-        drawn = _volume_masks(read_volumes([path]), grid, path.name)
+        volumes = read_volumes([path])
+        placed = _place(volumes.frames[0].grid, grid, path.name, [] if warnings is None else warnings)
+        drawn = _volume_masks(volumes, placed, path.name)
     elif path.suffix.lower() in PICTURE_SUFFIXES:
         values = read_picture_labels(path)
         placed = pixel_for_pixel(values.shape, grid, path.name)
@@ -82,10 +87,7 @@ def write_segmentation(masks: Mapping[str, Mask], path: Path) -> None:
     write_nrrd(path, layers, grid, keys, as_list=len(layers) > 1, interleaved=True)
 
 
-def _volume_masks(volumes: Volumes, grid: Grid, file_name: str) -> Iterator[tuple[str, Mask]]:
-    own_grid = volumes.frames[0].grid
-    if _lacks_geometry(own_grid, grid):
-        own_grid = pixel_for_pixel(own_grid.shape, grid, file_name)
+def _volume_masks(volumes: Volumes, own_grid: Grid, file_name: str) -> Iterator[tuple[str, Mask]]:
     layers = [frame.voxels.reshape(own_grid.shape) for frame in volumes.frames]
     keys = volumes.metadata
     numbers = sorted(int(found[1]) for key in keys if (found := re.fullmatch(r"Segment(\d+)_ID", key)))
@@ -109,13 +111,29 @@ def _volume_masks(volumes: Volumes, grid: Grid, file_name: str) -> Iterator[tupl
             yield from split_labels(layer, own_grid, file_name, numbered=True).items()
 
 
-def _lacks_geometry(own: Grid, image: Grid) -> bool:
-    """Whether a mask's grid is only its writer's default, and says nothing of where it lies."""
-    if fill_same_space(own, image) and own.voxel_volume_mm3 == image.voxel_volume_mm3:
-        return False
-    at_origin = not own.index_to_lps[:3, 3].any()
+def _place(own: Grid, image: Grid, file_name: str, warnings: list[str]) -> Grid:
+    """The grid that a mask's voxels lie on: its own, unless that is only its writer's default."""
+    if fill_same_space(own, image):
+        return own
+    has_default_place = not own.index_to_lps[:3, 3].any() and np.allclose(
+        np.abs(own.axes_lps), Grid.axial(own.shape).axes_lps
+    )
     # A picture's pixel size may be typed after its mask was drawn.
-    is_same_picture = own.shape == image.shape and own.shape[0] == 1 and not image.index_to_lps[:3, 3].any()
-    if at_origin and is_same_picture and np.allclose(own.axes_lps, image.axes_lps):
-        return True
-    return at_origin and np.allclose(np.abs(own.index_to_lps), Grid.axial(own.shape).index_to_lps)
+    is_same_picture = (
+        own.shape == image.shape and own.shape[0] == 1 and np.allclose(own.axes_lps, image.axes_lps)
+    )
+    is_same_lattice = own.shape == image.shape and np.allclose(own.spacing_mm, image.spacing_mm, rtol=1e-3)
+    if has_default_place and (np.allclose(own.spacing_mm, 1) or is_same_picture or is_same_lattice):
+        placed = pixel_for_pixel(own.shape, image, file_name)
+        if 1 not in image.shape:
+            warnings.append(
+                "The mask does not say where it lies, and was laid on the image voxel for voxel. Its slices "
+                "may run the other way: check the outline."
+            )
+        return placed
+    if is_same_lattice:
+        warnings.append(
+            f"The mask has the image's size but lies elsewhere ({own.describe_extent()}, against "
+            f"{image.describe_extent()}). It was placed by its own coordinates: check the outline."
+        )
+    return own

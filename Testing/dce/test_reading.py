@@ -169,6 +169,12 @@ def test_a_recorded_injection_counts_if_it_fits_the_images(tmp_path, recorded, e
     assert (exam.times_s.tolist(), exam.acquisition["injection_time"]) == (expected_s, kind)
 
 
+def test_a_speck_in_a_large_quiet_volume_marks_the_arrival():
+    frames = np.random.default_rng(0).normal(200, 8, (4, 40, 80, 80))
+    frames[2:, 20:22, 40:43, 40:43] += 250
+    assert find_arrival(list(frames)).first_enhanced == 2
+
+
 def test_several_frames_before_contrast_are_found_from_the_signal(tmp_path):
     build.write_dce(tmp_path, build.enhancing_frames([0, 0, 0, 0, 0.1, 0.6, 1, 1.2]), range(0, 336, 42))
     assert read(tmp_path).times_s.tolist() == list(range(-147, 148, 42))

@@ -84,6 +84,22 @@ def test_a_mask_without_geometry_must_have_the_images_size(tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("drawn_on", "shift", "doubts"),
+    [
+        (GRID, 0, []),
+        (Grid.axial(GRID.shape, GRID.spacing_mm), 0, ["The mask does not say"]),
+        (GRID.crop((slice(1, 9), slice(0, 10), slice(0, 12))), 1, ["The mask has the imag"]),
+    ],
+)
+def test_a_doubtful_place_is_flagged(tmp_path, drawn_on, shift, doubts):
+    write_image(Image(FIRST, drawn_on), tmp_path / "mask.nrrd")
+    warnings = []
+    masks = as_arrays(read_masks(tmp_path / "mask.nrrd", GRID, warnings))
+    np.testing.assert_equal(masks, {"Lesion 1": np.roll(FIRST, shift, axis=0)})
+    assert [warning[:21] for warning in warnings] == doubts
+
+
+@pytest.mark.parametrize(
     ("values", "drawn_on", "message"),
     [
         (FIRST & False, GRID, "is empty"),

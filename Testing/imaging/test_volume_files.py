@@ -107,6 +107,11 @@ def test_only_a_shells_order_is_put_right(tmp_path, given, expected):
     assert bool(notes) == (given != expected)
 
 
+def test_a_glob_after_a_named_baseline_is_put_right(tmp_path):
+    paths, _ = volume_paths([tmp_path / f"{name}.nii" for name in ("pre", "post1", "post10", "post2")])
+    assert [path.stem for path in paths] == ["pre", "post1", "post2", "post10"]
+
+
 def test_a_folder_must_be_one_numbered_series(tmp_path):
     for name in ("t10.nii.gz", "t9.nii.gz", "lesion.seg.nrrd"):
         (tmp_path / name).touch()

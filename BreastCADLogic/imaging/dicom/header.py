@@ -8,6 +8,7 @@ import struct
 import warnings
 from dataclasses import dataclass, field
 
+from ... import limits
 from . import tags
 
 IMPLICIT_LITTLE_ENDIAN = b"1.2.840.10008.1.2"
@@ -121,6 +122,7 @@ def _items(data: bytes, position: int, length: int, explicit: bool, tag: int) ->
             item: Values = {}
             position = _walk(data, position, position + item_length, explicit, item, None)
             items.append(item)
+            limits.FILES.check(len(items), "A multi-frame image, counting each frame as a file,")
         else:
             position += item_length
     return items, position

@@ -12,6 +12,7 @@ from .files import FileStore
 from .header import UNDEFINED_LENGTH
 from .slices import Slice
 from .stack import Stack
+from .survey import LONGEST_HEADER_BYTES
 
 Place = tuple[int, int]
 """A volume and a slice within it."""
@@ -136,10 +137,15 @@ def _read_frames(
     if image.header.pixel_bytes == UNDEFINED_LENGTH:
         from .pixels import decode_pixels
 
+        if image.file_bytes > 2 * math.prod(shape) * stored_type.itemsize + LONGEST_HEADER_BYTES:
+            raise InputError(f"{image.file.name} is far larger than its pixels can be. Export it again.")
         return decode_pixels(store.read(image.file), image.file.name).reshape(shape)
     frames = np.empty(shape, stored_type) if into is None else into.reshape(shape)
     with store.open(image.file) as stream:
-        stream.seek(image.header.pixel_offset or 0)
+        if image.file.member:
+            stream.read(image.header.pixel_offset or 0)  # From Python 3.12, seeking would skip the checksum.
+        else:
+            stream.seek(image.header.pixel_offset or 0)
         remaining = frames.data.cast("B")
         while remaining:
             count = stream.readinto(remaining)  # type: ignore[attr-defined]
@@ -147,7 +153,8 @@ def _read_frames(
                 raise EOFError
             remaining = remaining[count:]
         if image.file.member:
-            stream.read()  # The checksum is tested at the member's end.
+            while stream.read(2**20):  # The checksum is tested at the member's end.
+                pass
     # The standard lets the bits above the stored ones hold anything.
     if unused := _unused_bits(image):
         if image.binary(tags.PIXEL_REPRESENTATION, "H", 0):

@@ -45,7 +45,7 @@ def stack_series(chosen: Sequence[Series], survey: Survey, sort_keys: SortKeys) 
         grid, volumes = _arrange(chosen, sort_keys, title)
     except InputError as error:
         if suspects:
-            raise InputError(f"{why_unplaced(suspects[0])} {error}") from error
+            raise InputError(f"{suspects[0].file.name} is cut short or damaged. {error}") from error
         raise
     # Where one file holds a whole volume, its loss leaves no gap to notice.
     has_whole_files = len({id(image.header) for image in volumes[0]}) == 1
