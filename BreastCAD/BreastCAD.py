@@ -41,6 +41,7 @@ class BreastCAD(ScriptedLoadableModule):
             "Markups",
             "Plots",
             "SampleData",
+            "Segmentations",
             "SegmentEditor",
             "Sequences",
             "Tables",

@@ -88,11 +88,11 @@ class Jobs:
         run_case(request, Path(out), survey=survey, exam=exam, progress=self._progress)
         return str(Path(out) / REPORT_FILE)
 
-    def export_dicom(self, case: Case, folder: str, survey: bool) -> None:
+    def export_dicom(self, case: Case, folder: str) -> None:
         from ..imaging.dicom.export import export_dicom
 
         request, exam = self._read(case)
-        result = analyze_exam(exam, request, part_of(self._progress, 0, 0.5), survey=survey)
+        result = analyze_exam(exam, request, part_of(self._progress, 0, 0.5), survey=False)
         self._progress(0.5, "Exporting DICOM")
         export_dicom(result, exam, Path(folder))
 

@@ -204,8 +204,11 @@ def open_widget(source):
     widget.setup()
     parent.isEntered = True
     widget.enter()
-    parent.resize(480, 1100)
-    parent.show()
+    area = user.window = QtWidgets.QScrollArea()
+    area.setWidgetResizable(True)
+    area.setWidget(parent)
+    area.resize(480, 700)
+    area.show()
     return widget
 
 

@@ -27,3 +27,24 @@ def desktop(scene):
     desktop.reset_user()
     yield desktop
     desktop.wait_until(lambda: True)
+
+
+@pytest.fixture
+def logic(scene):
+    """The scripting interface, without any widget."""
+    from BreastCADLib.scene.cohort_logic import Logic
+
+    logic = Logic()
+    yield logic
+    logic.close()
+
+
+@pytest.fixture
+def user(desktop):
+    """A person at the module's panel, which was loaded as Slicer loads it."""
+    from .user import User
+
+    widget = desktop.open_widget(desktop.load_module()[0])
+    yield User(widget)
+    widget.cleanup()
+    widget.panel.ui.segmentationSelector.setMRMLScene(None)

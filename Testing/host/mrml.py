@@ -109,9 +109,22 @@ def load_scene(path):
 
 
 def load_volume(path):
-    """A volume or picture as Add Data loads it."""
+    """A volume as Add Data loads it."""
     single_file = 4
     return slicer.modules.volumes.logic().AddArchetypeVolume(str(path), Path(path).stem, single_file)
+
+
+def load_picture(path):
+    """The wheel lacks ITK's picture readers, which desktop Slicer uses; SimpleITK has the same ones."""
+    import SimpleITK as sitk
+
+    image = sitk.ReadImage(str(path))
+    pixels = sitk.GetArrayFromImage(image)[np.newaxis]
+    class_name = "vtkMRMLVectorVolumeNode" if pixels.ndim == 4 else "vtkMRMLScalarVolumeNode"
+    ijk_to_ras = np.diag([*-np.array(image.GetSpacing()), 1, 1])
+    volume = slicer.util.addVolumeFromArray(pixels, ijk_to_ras, Path(path).stem, class_name)
+    volume.AddDefaultStorageNode(str(path))
+    return volume
 
 
 def add_sequence(frames, ijk_to_ras, attributes=None, name="Dynamic"):

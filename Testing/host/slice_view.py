@@ -26,6 +26,7 @@ class SliceView:
         self.logic.ResizeSliceNode(*size)
 
         renderer = vtk.vtkRenderer()
+        renderer.GetActiveCamera().ParallelProjectionOn()
         self.window = vtk.vtkRenderWindow()
         self.window.SetOffScreenRendering(True)
         self.window.SetMultiSamples(0)

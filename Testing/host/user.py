@@ -1,7 +1,5 @@
 """Works the panel as a person would: only through controls that are visible and enabled."""
 
-from pathlib import Path
-
 from PySide6 import QtCore, QtWidgets
 from PySide6.QtTest import QTest
 
@@ -38,17 +36,21 @@ class User:
             self.wait()
 
     def choose(self, control, text):
-        """The first entry that contains `text`."""
+        """The entry that is `text`, or else the first that contains it."""
         native = self._usable(control)
         box = native if isinstance(native, QtWidgets.QComboBox) else native.findChild(QtWidgets.QComboBox)
-        index = box.findText(text, Qt.MatchFlag.MatchContains)
-        assert index >= 0, f"{text} is not among {self.choices(control)}"
+        index = (
+            box.findText(text)
+            if text in self.choices(box)
+            else box.findText(text, Qt.MatchFlag.MatchContains)
+        )
+        assert index >= 0, f"{text} is not among {self.choices(box)}"
         box.setCurrentIndex(index)
         box.activated.emit(index)
         self.wait()
 
     def choices(self, control):
-        box = self._native(control)
+        box = self.native(control)
         return [box.itemText(index) for index in range(box.count())]
 
     def type(self, control, text, *, wait=True):
@@ -60,7 +62,7 @@ class User:
             self.wait()
 
     def rows(self, control):
-        rows = self._native(control)
+        rows = self.native(control)
         return [rows.item(row).text() for row in range(rows.count())]
 
     def select(self, control, row):
@@ -83,11 +85,11 @@ class User:
         """A label as it reads on the screen."""
         from PySide6.QtGui import QTextDocumentFragment
 
-        native = self._native(label)
+        native = self.native(label)
         return QTextDocumentFragment.fromHtml(native.text()).toPlainText() if native.isVisible() else ""
 
     def open_tab(self, title):
-        tabs = self._native("tabs")
+        tabs = self.native("tabs")
         tabs.setCurrentIndex([tabs.tabText(index) for index in range(tabs.count())].index(title))
 
     def open_phantom(self, modality):
@@ -95,16 +97,18 @@ class User:
         self.click("phantomButton")
         return self.case
 
-    def picture(self, path: Path):
-        self.window.resize(self.window.width(), self.window.layout().totalHeightForWidth(self.window.width()))
-        self.wait()
-        self.window.grab().save(str(path))
+    def picture(self):
+        """The whole panel, however far it is scrolled."""
+        from PIL import ImageQt
 
-    def _native(self, control):
+        QTest.qWait(50)
+        return ImageQt.fromqpixmap(self.window.grab()).convert("RGB")
+
+    def native(self, control):
         return proxy.unwrap(getattr(self.ui, control) if isinstance(control, str) else control)
 
     def _usable(self, control):
-        native = self._native(control)
+        native = self.native(control)
         assert native.isVisible(), f"{native.objectName()} is hidden"
         assert native.isEnabled(), f"{native.objectName()} is disabled: {native.toolTip()}"
         return native

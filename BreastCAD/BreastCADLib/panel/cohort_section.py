@@ -27,7 +27,7 @@ class CohortSection(Section):
         self._typedFor: tuple[Case | None, str] = (None, "")
         protocol, *others = options_of(TrainingSettings).values()
         self.forms = [
-            OptionsForm(holder, options, lambda name, value: self.act(lambda: self._onSetting(name, value)))
+            OptionsForm(holder, options, self._onSetting, self.act)
             for holder, options in ((ui.protocolHolder, [protocol]), (ui.trainingHolder, others))
         ]
         setChoices(ui.pathologyBox, PATHOLOGIES, "")

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from html import escape
 from typing import Any
 
 import qt
@@ -9,6 +10,7 @@ import slicer
 
 Widget = Any
 """A PythonQt wrapper, which carries no types."""
+MOST_ROWS_SHOWN = 8
 NOTICE_STYLE = "color: #5c3b00; background: #ffe9b8; border-radius: 3px; padding: 4px;"
 """Sets both colours, so that it reads in Slicer's light and dark styles alike."""
 
@@ -39,8 +41,12 @@ def setRows(listWidget: Widget, texts: Sequence[str], ticks: Sequence[bool] = ()
             listWidget.addItems(list(texts))
         for row, text in enumerate(texts):
             listWidget.item(row).setText(text)
+            listWidget.item(row).setToolTip(f"<p>{escape(text)}</p>")
             if ticks:
                 listWidget.item(row).setCheckState(qt.Qt.Checked if ticks[row] else qt.Qt.Unchecked)
+    if texts:
+        shownRows = min(len(texts), MOST_ROWS_SHOWN)
+        listWidget.setFixedHeight(shownRows * listWidget.sizeHintForRow(0) + 2 * listWidget.frameWidth + 6)
 
 
 def ticksOf(listWidget: Widget) -> list[bool]:

@@ -18,12 +18,19 @@ _NODE_PREFIX = "node:"
 class OptionsForm:
     """Calls `onEdit(name, value)` for the user's edits alone, and only with values that parse."""
 
-    def __init__(self, holder: Widget, options: Sequence[Option], onEdit: Callable[[str, Any], None]) -> None:
+    def __init__(
+        self,
+        holder: Widget,
+        options: Sequence[Option],
+        onEdit: Callable[[str, Any], None],
+        act: Callable[[Callable[[], object]], None],
+    ) -> None:
+        """`act` runs each of the user's actions, and refreshes the panel after it."""
         self.options = {option.name: option for option in options}
         self.fields: dict[str, Widget] = {}
         self.invalid: dict[str, str] = {}
         """Why the text in a field was not accepted. It stays there until it is mended."""
-        self._onEdit = onEdit
+        self._onEdit, self._act = onEdit, act
         self._rows: dict[str, list[Widget]] = {}
         self._shownText: dict[str, str] = {}
         self.widget = qt.QWidget()
@@ -78,11 +85,13 @@ class OptionsForm:
         name = option.name
         if _isTick(option):
             field = qt.QCheckBox()
-            field.connect("clicked(bool)", lambda checked: self._onEdit(name, checked))
+            field.connect("clicked(bool)", lambda checked: self._act(lambda: self._onEdit(name, checked)))
         elif option.kind in ("choice", "switch", "path"):
             field = qt.QComboBox()
             field.sizeAdjustPolicy = qt.QComboBox.AdjustToMinimumContentsLengthWithIcon
-            field.connect("activated(int)", lambda: self._onChosen(option, field.currentData))
+            field.connect(
+                "activated(int)", lambda: self._act(lambda: self._onChosen(option, field.currentData))
+            )
         else:
             field = qt.QLineEdit()
             field.connect("editingFinished()", lambda: self._onTyped(option))
@@ -91,7 +100,7 @@ class OptionsForm:
             return field
         row, button = qt.QWidget(), qt.QToolButton()
         button.text = "…"
-        button.connect("clicked()", lambda: self._onBrowse(option))
+        button.connect("clicked()", lambda: self._act(lambda: self._onBrowse(option)))
         layout = qt.QHBoxLayout(row)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.addWidget(field)
@@ -110,19 +119,20 @@ class OptionsForm:
             self._onEdit(option.name, Path(path))
 
     def _onTyped(self, option: Option) -> None:
-        name, text = option.name, self.fields[option.name].text
+        text = self.fields[option.name].text
         # Shown values are rounded: merely leaving a field must not replace them.
-        if text == self._shownText.get(name) and name not in self.invalid:
-            return
+        if text != self._shownText.get(option.name) or option.name in self.invalid:
+            self._act(lambda: self._accept(option, text))
+
+    def _accept(self, option: Option, text: str) -> None:
         try:
             value = option.parse(text)
         except InputError as problem:
-            self.invalid[name] = str(problem)
-            setText(self._notice, str(problem))
-            return
-        self.invalid.pop(name, None)
-        self._shownText.pop(name, None)
-        self._onEdit(name, value)
+            self.invalid[option.name] = str(problem)
+        else:
+            self.invalid.pop(option.name, None)
+            self._shownText.pop(option.name, None)
+            self._onEdit(option.name, value)
 
 
 def _isTick(option: Option) -> bool:

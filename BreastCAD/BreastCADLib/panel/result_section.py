@@ -46,7 +46,9 @@ class ResultSection(Section):
         warnings = [text for text in document.get("warnings", ()) if case and _isNew(text, case, document)]
         setText(ui.scoreLabel, wording.scoreText(lesion, warnings) if lesion else "")
         setText(ui.rulesLabel, wording.rulesText(lesion) if lesion else "")
-        ui.scoreLabel.enabled = ui.rulesLabel.enabled = not stale
+        setText(ui.detailsLabel, wording.detailsText(lesion, document) if lesion else "")
+        ui.detailsSection.visible = lesion is not None
+        ui.scoreLabel.enabled = ui.rulesLabel.enabled = ui.detailsLabel.enabled = not stale
         self.showForm(ui.findingsHolder, case if name else None, ("lesion",), self._onFinding)
         if case and self.form:
             self.form.show(case.settings | case.findings.get(name, {}))
@@ -60,7 +62,11 @@ class ResultSection(Section):
         enable(ui.reportButton, missing, "Write the report, the features and the maps into a new folder.")
         if not missing and case and not case.origin.get("has_dicom"):
             missing = "Only an exam that came from DICOM can be exported to it."
-        enable(ui.dicomButton, missing, "Write the outlines, maps and measurements as DICOM objects.")
+        enable(
+            ui.dicomButton,
+            missing,
+            "Write the outlines as a DICOM segmentation, and the results as a structured report.",
+        )
 
     def _refreshDisplay(self, case: Case, document: dict[str, Any], lesionName: str) -> None:
         ui = self.ui

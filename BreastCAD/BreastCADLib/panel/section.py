@@ -51,9 +51,9 @@ class Section:
         """Set `form` to the one for the case's modality, which is built when it is first needed."""
         if case and case.modalityName not in self._forms:
             options = [each for each in case.options.values() if each.role in roles]
-            self._forms[case.modalityName] = OptionsForm(
-                holder, options, lambda name, value: self.act(lambda: onEdit(name, value))
-            )
+            axis = case.modality.frame_axis
+            options.sort(key=lambda option: not (axis and option.name == axis.setting))
+            self._forms[case.modalityName] = OptionsForm(holder, options, onEdit, self.act)
         self.form = self._forms[case.modalityName] if case else None
         for form in self._forms.values():
             form.widget.visible = form is self.form

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from html import escape
+from pathlib import Path
 from typing import Any
 
 from BreastCADLogic.case.results import Driver, LesionResult, Score
@@ -63,13 +64,31 @@ def rulesText(lesion: LesionResult) -> str:
     )
 
 
+def detailsText(lesion: LesionResult, document: dict[str, Any]) -> str:
+    """The main measurements, and what has no place in a table of numbers."""
+    rows = [
+        (feature.title, lesion.omitted.get(key) or f"{format_number(value)} {feature.unit}")
+        for key, value in lesion.features.items()
+        if (feature := describe(key)) and feature.headline
+    ]
+    rows += (document["facts"] | lesion.facts).items()
+    omitted = document["omitted"] | lesion.omitted
+    rows += [(f"Map {key.removeprefix('maps.')}", omitted[key]) for key in omitted if key.startswith("maps.")]
+    cells = "".join(
+        f"<tr><td>{escape(title)}:&nbsp;</td><td>{escape(text)}</td></tr>" for title, text in rows
+    )
+    return f"<table>{cells}</table>"
+
+
 def cohortText(cohort: dict[str, Any], training: dict[str, Any]) -> str:
     text = ""
     if cohort:
         counts = f"{cohort['measured'] + cohort['reused']} cases measured, {len(cohort['failures'])} failed."
-        text += _paragraph(escape(f"{counts} The features are in {cohort['features']}.")) + _notices(
-            cohort["notes"]
-        )
+        text += _paragraph(
+            escape(
+                f"{counts} The features are in {Path(*Path(cohort['features']).parts[-2:])}, beside the sheet."
+            )
+        ) + _notices(cohort["notes"])
     if training:
         low, high = training["auc_ci"]
         text += _paragraph(f"<big><b>AUC {training['auc']:.2f}</b></big> (95% CI {low:.2f} to {high:.2f})")
@@ -99,7 +118,7 @@ def _score(score: Score) -> str:
             f"Among the model's {cases}, {benign} of benign and {malignant} of malignant ones scored lower."
         )
     if score.drivers:
-        pulls = ", ".join(map(_pull, score.drivers[:DRIVERS_SHOWN]))
+        pulls = "; ".join(map(_pull, score.drivers[:DRIVERS_SHOWN]))
         sentences.append(f"Most raised (↑) or lowered (↓) by: {pulls}.")
     auc = f", out-of-fold AUC {score.auc:.2f}" if score.auc else ""
     sentences.append(f"Model {score.model}{auc}. {score.origin}")

@@ -1,6 +1,7 @@
 """Gets a case's exam to the worker: as its own files while they match, else as a copy of its nodes."""
 
 import dataclasses
+import re
 import secrets
 import shutil
 from collections.abc import Sequence
@@ -99,8 +100,10 @@ class Exams:
             yield from self._addNodes(case, exam, description)
             link.digest = frames.examDigest(case.examNodes)
             description = yield job("inspect", case=exam.argument(), likeness=self._likeness(case))
+        if description["synthetic"] and not settings.get("synthetic"):
+            for node in case.examNodes:
+                node.SetAttribute(frames.SYNTHETIC_ATTRIBUTE, "true")
         if description["order"] is None:
-            case.origin = case.origin or {"synthetic": description["synthetic"]}
             del self.links[case]
             return None
         case.description, case.origin = description, description | {"settings": settings}
@@ -113,9 +116,7 @@ class Exams:
         nodes, origin, settings = case.examNodes, case.origin, case.settings
         if not nodes:
             raise InputError("The exam is no longer in the scene. Open it again.")
-        origin["synthetic"] = origin.get("synthetic") or any(
-            node.GetAttribute(frames.SYNTHETIC_ATTRIBUTE) for node in nodes
-        )
+        origin["synthetic"] = any(node.GetAttribute(frames.SYNTHETIC_ATTRIBUTE) for node in nodes)
         # The nodes hold the frames as the reader left them, so what it found replaces what it was told.
         found = origin.get("found", {})
         settings |= {
@@ -130,7 +131,12 @@ class Exams:
             case.modalityName, self._export(case, token, order), (), self._withCompanions(case, settings)
         )
         exam = Handover(request, token + str(origin["synthetic"]), origin)
-        case.description = yield job("inspect", case=exam.argument(), likeness=self._likeness(case))
+        try:
+            case.description = yield job("inspect", case=exam.argument(), likeness=self._likeness(case))
+        except InputError as problem:
+            # The user has never seen these files.
+            message = re.sub(r"\bview(\d+)\.nrrd", r"View \1", str(problem)).replace("exam.nrrd", "The exam")
+            raise InputError(message) from None
         return exam
 
     def _export(self, case: Case, token: str, order: list[int] | None) -> list[Path]:
@@ -143,6 +149,10 @@ class Exams:
             if case.modality.frame_axis:
                 frames.checkOneGrid(nodes)
                 stored = frames.seriesFrames(nodes)
+                if len(stored) < 2:
+                    raise InputError(
+                        "One volume is no series. Tick its other frames, or open the exam's files."
+                    )
                 ordered = (
                     [stored[index] for index in order] if order and len(order) == len(stored) else stored
                 )
@@ -206,7 +216,6 @@ class Exams:
             raise
         for node in nodes:
             node.SetAttribute(frames.MODALITY_ATTRIBUTE, case.modalityName)
-            node.SetAttribute(frames.SYNTHETIC_ATTRIBUTE, "true" if description["synthetic"] else None)
             frames.shownVolume(node).CreateDefaultDisplayNodes()
         setReferenced(case.node, "exam", nodes)
         frames.removeExam(earlier)

@@ -83,6 +83,16 @@ def showFrame(node: Node, index: int) -> None:
         node.GetDisplayNode().SetFrameComponent(index)
 
 
+def fitWindow(volume: Node) -> None:
+    """For the frame now shown: a window set on the first would turn an enhancing lesion white."""
+    pixels, display = pixelsOf(volume), volume.GetDisplayNode()
+    if display and pixels.ndim == 3:
+        sample = pixels.reshape(-1)[:: pixels.size // 200_000 * 2 + 1]
+        if (sample := sample[np.isfinite(sample)]).size:
+            display.SetAutoWindowLevel(False)
+            display.SetWindowLevelMinMax(*np.percentile(sample, (0.1, 99.95)))
+
+
 def worldGrid(node: Node) -> Grid:
     volume = shownVolume(node)
     return moved(localGrid(volume), toWorld(volume))

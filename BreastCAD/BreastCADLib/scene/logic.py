@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import slicer
 
-from BreastCADLogic.case.lesions import _with_views, check_marks
+from BreastCADLogic.case.lesions import with_views, check_marks
 from BreastCADLogic.case.marks import Mark, MaskFile
 from BreastCADLogic.case.request import CaseRequest
 from BreastCADLogic.case.settings import options_of
@@ -179,7 +179,7 @@ class CaseLogic(slicer.util.VTKObservationMixin):
                         "in the scene differs from them or is under a transform."
                     )
                 (scratch / "dicom").mkdir()
-                yield job("export_dicom", case=argument, folder=scratch / "dicom", survey=case.survey)
+                yield job("export_dicom", case=argument, folder=scratch / "dicom")
                 return _deliver(scratch / "dicom", Path(out).absolute() / "BreastCAD-DICOM")
 
         return self._start(steps(), case)
@@ -231,7 +231,7 @@ class CaseLogic(slicer.util.VTKObservationMixin):
                 setReferenced(case.node, f"mark{view}", marks)
                 case.setSegmentation(view, segmentation)
         setReferenced(case.node, "exam", nodes)
-        case.description, case.origin = {}, {"synthetic": case.origin.get("synthetic", False)}
+        case.description, case.origin = {}, {}
         self.exams.link(case, frames.filesBehind(nodes))
 
     def _inspect(self, case: Case) -> Steps[Case]:
@@ -239,6 +239,8 @@ class CaseLogic(slicer.util.VTKObservationMixin):
         yield from self.exams.prepare(case)
         if (case.examNodes, case.backdropFrame) != before and state.parameters().case == case:
             self.show(case)
+            if case.modality.frame_axis:
+                frames.fitWindow(case.views[0])
         return case
 
     def _open(self, request: CaseRequest, *, keepFiles: bool = False) -> Steps[Case]:
@@ -259,9 +261,7 @@ class CaseLogic(slicer.util.VTKObservationMixin):
             # A phantom's files are temporary, so the scene must hold all of it.
             declared = case.options[name]
             if declared.kind == "path" and declared.role == "exam":
-                self.setSettings(
-                    case, **{name: _addPicture(Path(path), f"{case.name} {declared.title.lower()}")}
-                )
+                self.setSettings(case, **{name: _addPicture(case, Path(path), declared.title)})
         if request.model:
             self.setModel(case, request.model)
         if request.marks:
@@ -273,7 +273,7 @@ class CaseLogic(slicer.util.VTKObservationMixin):
     def _addMarks(self, case: Case, marks: Sequence[Mark]) -> Steps[None]:
         check_marks(case.modality, marks)
         exam = yield from self.exams.prepare(case)
-        marks = [mark for _, mark in _with_views(marks, len(case.viewNodes))]
+        marks = [mark for _, mark in with_views(marks, len(case.viewNodes))]
         with scratchFolder(self.worker) as folder:
             files = [
                 dataclasses.replace(mark, path=Path(mark.path).absolute())
@@ -331,11 +331,12 @@ def _changed(case: Case, values: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _addPicture(path: Path, name: str) -> Node:
+def _addPicture(case: Case, path: Path, title: str) -> Node:
     picture = read_picture(path)
     pixels = picture.image.voxels if picture.rgb is None else picture.rgb[None]
-    volume = frames.addVolume(pixels, picture.image.grid, name)
-    volume.SetAttribute(frames.MODALITY_ATTRIBUTE, "companion")
+    volume = frames.addVolume(pixels, picture.image.grid, f"{case.name} {title.lower()}")
+    volume.SetAttribute(frames.MODALITY_ATTRIBUTE, case.modalityName)
+    volume.SetAttribute(frames.SYNTHETIC_ATTRIBUTE, "true" if picture.synthetic else None)
     volume.CreateDefaultDisplayNodes()
     return volume
 

@@ -53,6 +53,7 @@ def _classColours(classes: list[dict[str, Any]], name: str) -> Node:
     table.SetTypeToUser()
     table.SetNumberOfColors(max(each["value"] for each in classes) + 1)
     table.SetColor(0, "none", 0, 0, 0, 0)
+    table.SetColorDefined(0, False)  # Keeps it out of the legend.
     for each in classes:
         table.SetColor(
             each["value"], each["title"], *(part / 255 for part in bytes.fromhex(each["colour"][1:])), 1
@@ -68,4 +69,4 @@ def _addLegend(volume: Node, entry: dict[str, Any]) -> None:
     if entry["classes"]:
         legend.SetUseColorNamesForLabels(True)
     else:
-        legend.SetLabelFormat("%.3g")
+        legend.SetLabelFormat("%7.3g")  # Padded, since the font grows to fill the width.

@@ -34,7 +34,7 @@ def addMarkup(kind: str, name: str) -> Node:
         display.SetFillVisibility(False)
         display.SetRotationHandleVisibility(False)
         display.SetTranslationHandleVisibility(False)
-        display.SetInteractionHandleScale(1.2)
+        display.SetInteractionHandleScale(2.2)
     return markup
 
 

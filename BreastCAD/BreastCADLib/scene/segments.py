@@ -39,12 +39,10 @@ def maskOf(segmentation: Node, segmentId: str, grid: Grid) -> Mask | None:
     """The segment on `grid`, through any parent transform; None if it is empty."""
     segmentation.CreateBinaryLabelmapRepresentation()
     labelmap = slicer.vtkOrientedImageData()
-    logic = slicer.vtkSlicerSegmentationsModuleLogic
-    if (
-        not logic.GetSegmentBinaryLabelmapRepresentation(segmentation, segmentId, labelmap, True)
-        or labelmap.IsEmpty()
-    ):
+    # The node's method, since the logic's returns every segment that shares this one's layer.
+    if not segmentation.GetBinaryLabelmapRepresentation(segmentId, labelmap) or labelmap.IsEmpty():
         return None
+    slicer.vtkSlicerSegmentationsModuleLogic.ApplyParentTransformToOrientedImageData(segmentation, labelmap)
     matrix = vtk.vtkMatrix4x4()
     labelmap.GetImageToWorldMatrix(matrix)
     drawnGrid = gridOfImage(labelmap, matrix)

@@ -15,7 +15,7 @@ from .nodes import Node, referenced
 from .state import Case, cases
 
 ORIENTATIONS = ("Axial", "Sagittal", "Coronal")
-USUAL_OPACITY = 0.7
+USUAL_OPACITY = 0.85
 CLOSE_UP_SIZES = 3.5
 """A close-up spans this many lesion diameters."""
 
@@ -31,8 +31,7 @@ def showCase(case: Case, withResults: bool) -> None:
     for index, (view, sliceNode, layers) in enumerate(_slices(case)):
         layers.SetLinkedControl(bool(layers.GetLinkedControl() and case.modality.frame_axis))
         layers.SetBackgroundVolumeID(volumes[view].GetID())
-        layers.SetForegroundVolumeID(None)
-        layers.SetLabelVolumeID(None)
+        _setOverlay(layers, None)
         sliceNode.SetOrientation(ORIENTATIONS[index if case.modality.frame_axis else 0])
         sliceNode.RotateToVolumePlane(volumes[view], not case.modality.frame_axis)
     showMarks(case)
@@ -98,9 +97,7 @@ def showOverlay(case: Case, name: str | None) -> None:
             volume = volume if _faces(sliceNode, grid := frames.worldGrid(volume)) else None
             if volume:
                 sliceNode.JumpSliceByOffsetting(*flipRasLps(grid.index_to_lps[:3, 3]))
-        isLabels = volume is not None and volume.IsA("vtkMRMLLabelMapVolumeNode")
-        layers.SetForegroundVolumeID(volume.GetID() if volume and not isLabels else None)
-        layers.SetLabelVolumeID(volume.GetID() if volume and isLabels else None)
+        _setOverlay(layers, volume)
     setOpacity(case, 1 if isFlat else USUAL_OPACITY)
 
 
@@ -141,6 +138,16 @@ def viewUnderCursor(case: Case) -> int:
     cursor = crosshair()
     under = cursor and cursor.GetCursorPositionXYZ([0.0, 0.0, 0.0])
     return next((view for view, sliceNode, _ in _slices(case) if sliceNode is under), 0)
+
+
+def _setOverlay(layers: Node, volume: Node | None) -> None:
+    isLabels = volume is not None and volume.IsA("vtkMRMLLabelMapVolumeNode")
+    # Legends follow a change of layers only while these flags are up.
+    layers.SetInteractionFlags(layers.ForegroundVolumeFlag | layers.LabelVolumeFlag)
+    layers.SetForegroundVolumeID(volume.GetID() if volume and not isLabels else None)
+    layers.SetLabelVolumeID(volume.GetID() if volume and isLabels else None)
+    layers.Modified()
+    layers.SetInteractionFlags(0)
 
 
 def _sliceCount(case: Case) -> int:

@@ -1,0 +1,8 @@
+foreach(name HOMEPAGE ICONURL SCREENSHOTURLS CONTRIBUTORS DESCRIPTION DEPENDS)
+  if(NOT DEFINED EXTENSION_${name})
+    message(FATAL_ERROR "EXTENSION_${name} is not set")
+  endif()
+endforeach()
+if(NOT EXTENSION_HOMEPAGE OR NOT EXTENSION_DESCRIPTION)
+  message(FATAL_ERROR "The homepage and the description must not be empty")
+endif()

@@ -1,0 +1,120 @@
+"""However work is cut short, it leaves no half result, no process and no file."""
+
+import subprocess
+import sys
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from BreastCADLib.scene import state
+from BreastCADLib.scene.task import Cancelled, WorkerFault
+from BreastCADLogic import InputError
+from BreastCADLogic.cohort.sheet import CohortCase, write_cases
+from BreastCADLogic.modalities import load_modality
+from BreastCADLogic.worker.mailbox import PACKAGE_ROOT
+from Testing.host import mrml
+from Testing.scene.test_results import clicked_case
+
+
+def poll_until(task, condition):
+    while not condition():
+        assert not task.poll(), task.error
+        time.sleep(0.001)
+
+
+def assert_gone(processes, folder):
+    deadline_s = time.monotonic() + 20
+    while any(each.is_running() and each.status() != psutil.STATUS_ZOMBIE for each in processes):
+        assert time.monotonic() < deadline_s
+        time.sleep(0.02)
+    assert not folder.exists()
+
+
+def test_cancelling_at_any_step_leaves_the_earlier_results(logic, scene):
+    case = clicked_case(logic)
+    nodes, document = set(scene.GetNodes()), case.results
+    for step in ("Loading the maps", "Checking the exam"):
+        task = logic.analyze(case)
+        poll_until(task, lambda task=task, step=step: task.step == step)
+        task.poll()
+        logic.cancel()
+        with pytest.raises(Cancelled):
+            task.wait()
+        assert (set(scene.GetNodes()), case.results) == (nodes, document)
+        assert not list(logic.worker.folder.glob("tmp*"))
+
+    task = logic.analyze(case)
+    with pytest.raises(InputError, match="still working"):
+        logic.analyze(case)
+    poll_until(task, lambda: task.isWaiting)
+    psutil.Process(logic.worker.process.pid).kill()
+    with pytest.raises(WorkerFault, match="ended with code"):
+        task.wait()
+    assert logic.analyze(case).wait() == document
+
+
+@pytest.mark.parametrize("cause", ["cancel", "deleted", "closed"])
+def test_a_running_job_is_stopped(logic, scene, cause):
+    case = clicked_case(logic)
+    task = logic.analyze(case)
+    poll_until(task, lambda: task.isWaiting)
+    process, folder = psutil.Process(logic.worker.process.pid), logic.worker.folder
+    {
+        "cancel": logic.cancel,
+        "deleted": lambda: scene.RemoveNode(case.markups(0)[0]),
+        "closed": mrml.close_scene,
+    }[cause]()
+    with pytest.raises(Cancelled, match=f"(?i){cause}"):
+        task.wait()
+    assert_gone([process], folder)
+
+
+def test_cancelling_an_opening_leaves_no_case(logic, scene):
+    state.parameters()
+    nodes = set(scene.GetNodes())
+    task = logic.openPhantom("dwi")
+    poll_until(task, lambda: task.step == "Loading the exam")
+    task.poll()
+    logic.cancel()
+    assert set(scene.GetNodes()) == nodes
+
+
+def test_cancelling_a_cohort_ends_its_own_processes_too(logic, tmp_path):
+    request = load_modality("mammography").write_phantom(tmp_path / "images", 0, True)
+    rows = [
+        CohortCase(
+            str(row),
+            str(row),
+            1,
+            type(request)(**vars(request) | {"settings": {"pixel_mm": 0.1 + row / 1e4}}),
+        )
+        for row in range(300)
+    ]
+    write_cases(tmp_path / "cases.csv", rows)
+    task = logic.runCohort("mammography", tmp_path / "cases.csv", workers=2)
+    poll_until(task, lambda: task.isWaiting)
+    worker, folder = psutil.Process(logic.worker.process.pid), logic.worker.folder
+    poll_until(task, lambda: len(worker.children()) >= 3)
+    family = [worker, *worker.children(recursive=True)]
+    logic.cancel()
+    assert_gone(family, folder)
+    left = {
+        path.relative_to(tmp_path).parts[:3] for path in tmp_path.glob("cases-results/**/*") if path.is_file()
+    }
+    assert left <= {("cases-results", ".breastcad", "lock"), ("cases-results", ".breastcad", "cases")}
+
+
+def test_the_worker_cleans_up_after_a_crashed_slicer():
+    script = (
+        "import os; from BreastCADLogic.worker.mailbox import Worker; worker = Worker(); "
+        "worker.submit('none'); print(worker.process.pid, worker.folder, flush=True); input(); os._exit(1)"
+    )
+    with subprocess.Popen(
+        [sys.executable, "-c", script], cwd=PACKAGE_ROOT, stdin=-1, stdout=-1, text=True
+    ) as parent:
+        pid, folder = parent.stdout.readline().strip().split(" ", 1)
+        worker = psutil.Process(int(pid))
+        parent.communicate("\n")
+    assert_gone([worker], Path(folder))
