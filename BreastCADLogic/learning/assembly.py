@@ -40,10 +40,10 @@ def assemble_model(
     probabilities, labels = mean_probabilities(scored.log_ratios, prevalence), data.lesion_labels
     counts = data.counts()
     ranges, kinds = _acquisition(data)
-    source = "Simulated phantoms" if context.synthetic else "The user's table"
+    source = "simulated phantoms" if context.synthetic else "the user's own table"
     return Model(
         name=settings.name or "-".join(filter(None, (context.modality, settings.protocol))),
-        origin=settings.origin or f"{source}: {counts['lesions']} lesions of {counts['patients']} patients.",
+        origin=settings.origin or f"{counts['lesions']} lesions from {source}.",
         synthetic=context.synthetic,
         protocol=settings.protocol,
         seed=settings.seed,

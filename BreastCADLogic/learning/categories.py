@@ -20,7 +20,7 @@ def observed_bands(
 ) -> list[Band]:
     """Count out-of-fold probabilities, which assume `prevalence`, by band.
 
-    The lesions of a band that lacks support count in the next band up, where new lesions will land too.
+    Where band 2 lacks support, its lesions count in band 3 as well, since that is where they then belong.
     For a test set, `fixed` gives the model's bands, whose support is already decided.
     """
     cohort_prevalence = float(labels.mean())
@@ -39,7 +39,7 @@ def observed_bands(
         if fixed:
             supported = fixed[len(bands)].supported
         bands.append(Band(category, upper, lesions, cancers, rate, interval, supported))
-        if supported:
+        if supported or category != "2":
             lower = upper
     return bands
 

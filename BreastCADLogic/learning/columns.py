@@ -10,10 +10,13 @@ import pandas as pd
 from ..errors import InputError
 from ..features.catalogue import describe
 from ..formatting import listed
+from ..limits import Limit
 from ..tables.feature_table import RESERVED_COLUMNS
 from .dataset import Dataset
 from .settings import TrainingSettings
+from .steps import MAX_WIDTH
 
+FEATURES = Limit(MAX_WIDTH, "features")
 LARGEST_VALUE = 1e30
 _SIZE_NAME = re.compile(
     r"((lesion|tumou?r|mass|max|maximum|mean)[ ._-]?)*(size|diameter|radius|volume|area)"
@@ -50,6 +53,7 @@ def choose_columns(
     if not keys:
         reasons = listed([f"{key} ({reason})" for key, reason in left_out.items()], 6)
         raise InputError(f"The table has no numeric feature to train on. Left out: {reasons or 'nothing'}.")
+    FEATURES.check(len(keys), "The table")
     return keys, left_out
 
 

@@ -7,7 +7,7 @@ from ..errors import InputError
 from ..tables.feature_table import FeatureTable, read_feature_table
 from .columns import choose_columns, patterns, size_column
 from .dataset import Dataset, describe_left_out, labelled_rows, require_one_kind, require_patients
-from .external import check_test_set, split_off
+from .external import UNNAMED, check_test_set, split_off
 from .figures import Figures
 from .protocols import Protocol, Study, published_keys
 from .settings import TrainingSettings
@@ -43,6 +43,11 @@ def design_study(
         study, unused_columns = _declared(data.subset(~empty), table, protocol, settings)
     if left_out:
         warnings.append(f"Rows left out: {describe_left_out(left_out)}.")
+    if all(map(UNNAMED.fullmatch, data.rows["patient_id"])):
+        warnings.append(
+            "The table has no patient_id, so each row counts as a patient. "
+            "If any patient has several rows, add that column: without it the AUC is too high."
+        )
     if test:
         check_test_set(test, study.data, study.arms[0].keys)
     missing = study.data.features[study.keys].isna().sum()
@@ -63,7 +68,7 @@ def _declared(
     keys, unused = choose_columns(data, settings, table.ignored)
     if not settings.include:
         published = published_keys(settings.protocol, keys)
-        unused |= {key: "not in the protocol's feature set" for key in keys if key not in published}
+        unused |= dict.fromkeys(sorted(set(keys) - set(published)), "not in the protocol's feature set")
         keys = published
     size_key = size_column(data.features, settings.size_feature)
     study = Study(data, keys, size_key, settings.seed, protocol.least_patients)

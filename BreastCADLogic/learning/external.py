@@ -11,7 +11,7 @@ from .dataset import Dataset, describe_left_out, require_one_kind, require_patie
 from .model import Model
 from .scoring import check_lesion
 
-_UNNAMED = re.compile(r".* row \d+")
+UNNAMED = re.compile(r".* row \d+")
 """How the table reader names a row without identifiers; such names prove nothing across tables."""
 
 
@@ -36,7 +36,7 @@ def check_test_set(test: Dataset, training: Dataset, keys: list[str]) -> None:
     if absent := [key for key in keys if key not in test.features]:
         raise InputError(f"The test table lacks features of the training table: {listed(absent)}.")
     shared = sorted(set(test.rows["patient_id"]) & set(training.rows["patient_id"]))
-    if shared := [patient for patient in shared if not _UNNAMED.fullmatch(patient)]:
+    if shared := [patient for patient in shared if not UNNAMED.fullmatch(patient)]:
         raise InputError(
             f"{len(shared)} patients are in both the training and the test table: {listed(shared)}. "
             "Remove them from one, or give different patients different identifiers."

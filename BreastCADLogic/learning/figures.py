@@ -219,8 +219,8 @@ def reader_agreement(data: Dataset, keys: list[str]) -> Figures | None:
     iccs = {}
     for key, table in zip(keys, ratings.transpose(1, 0, 2), strict=True):
         complete = table[~np.isnan(table).any(1)]
-        if len(complete) >= 3 and np.ptp(complete):
-            iccs[key] = icc_2_1(complete)
+        if len(complete) >= 3 and not np.isnan(icc := icc_2_1(complete)):
+            iccs[key] = icc
     if not iccs:
         return None
     values = np.array(list(iccs.values()))

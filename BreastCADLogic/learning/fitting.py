@@ -78,10 +78,13 @@ def fit_one(estimator: BaseEstimator, x: np.ndarray, labels: np.ndarray, patient
     estimator.fit(np.where(missing, medians, x), labels, **groups)
     fit = _fitted(freeze(estimator), medians, x, labels, slice(None))
     held_out = getattr(classifier, "held_out_scores_", None)
+    # Trees that found no split have importances of 0/0.
+    with np.errstate(invalid="ignore"):
+        importances = getattr(estimator, "feature_importances_", None)
     return dataclasses.replace(
         fit,
         held_out_scores=None if held_out is None else held_out - fit.prior,
-        importances=getattr(estimator, "feature_importances_", None),
+        importances=None if importances is None else np.nan_to_num(importances),
         nothing_entered=getattr(stages[0][1], "nothing_entered_", False),
     )
 

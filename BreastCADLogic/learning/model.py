@@ -9,7 +9,7 @@ import numpy as np
 from .odds import logistic, logit
 from .steps import Floats, Step, chain_scores, chain_width
 
-Setting = str | bool | float | list[float] | None
+Setting = str | bool | int | float | list[float] | None
 
 
 @dataclass(frozen=True)

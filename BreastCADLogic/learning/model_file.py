@@ -58,7 +58,7 @@ def load_model(source: str | Path) -> Model:
         model = _typed(stored, Model, "model")
         if stored.get("checksum") != _checksum(model):
             raise ValueError("its parameters do not match its checksum")
-    except (ValueError, OverflowError, RecursionError) as fault:
+    except (ValueError, OverflowError, RecursionError, MemoryError) as fault:
         raise InputError(f"The model {path} is damaged: {fault}. Copy it again, or train it again.") from None
     return model
 

@@ -156,11 +156,11 @@ def _newell_group(study: Study, subset: str, lesion_type: str) -> None:
 
 def _whitney(study: Study) -> None:
     study.add("all", "All features", study.keys, StepwiseLda())
-    without = [key for key in study.keys if group_of(key) != "size" and key != study.size_key]
-    lacking = "It needs both size features and others."
-    study.add(
-        "without_size", "Without size", without * (without != study.keys), StepwiseLda(), lacking=lacking
-    )
+    sizes = [key for key in study.keys if group_of(key) == "size" or key == study.size_key]
+    # Columns from elsewhere may hold more measures of size than the one that is known.
+    title = "Without size" if all(map(group_of, sizes)) else f"Without {listed(sizes)}"
+    others = [key for key in study.keys if sizes and key not in sizes]
+    study.add("without_size", title, others, StepwiseLda(), lacking="It needs size features and others.")
     study.compare("all", "without_size")
 
 

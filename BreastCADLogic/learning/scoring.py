@@ -156,21 +156,22 @@ def _category(model: Model, probability: float, score: float) -> tuple[str | Non
     category = category_of(model, probability)
     if category is None:
         return None, "A model trained on phantoms gives no category."
-    band = suggested_band(model.bands, probability)
-    sentences = []
-    nominal = next(band for band in model.bands if probability <= band.upper_probability)
-    if nominal is not band:
-        sentences.append(
-            f"The probability lies in band {nominal.category}, which validation could not show to be safe."
-        )
+    band = next(
+        band
+        for band in model.bands
+        if probability <= band.upper_probability and (band.supported or band.category != "2")
+    )
     if band.rate is None:
-        sentences.append(f"No lesion fell in band {category} in validation.")
+        sentences = [f"No lesion fell in band {band.category} in validation."]
     else:
         low, high = band.rate_ci
-        sentences.append(
-            f"In validation, {band.cancers} of {band.lesions} lesions in band {category} were malignant: "
-            f"{band.rate:.1%} (95% CI {low:.1%} to {high:.1%}) at a prevalence of {model.prevalence:.3g}."
-        )
+        sentences = [
+            f"In validation, {band.cancers} of {band.lesions} lesions in band {band.category} were "
+            f"malignant: {band.rate:.1%} (95% CI {low:.1%} to {high:.1%}) at a prevalence of "
+            f"{model.prevalence:.1%}."
+        ]
+    if not band.supported:
+        sentences.append(f"That does not show band {band.category} to be safe, so {category} is suggested.")
     if group := group_of(model, score):
         sentences.append(f"Score group {group}, of A to D.")
     return category, " ".join(sentences)

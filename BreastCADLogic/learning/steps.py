@@ -17,6 +17,8 @@ Floats = NDArray[np.float64]
 Indices = NDArray[np.intp]
 
 MAX_TREE_DEPTH = 64
+MAX_WIDTH = 20_000
+"""Features, trees or outputs of a step. It bounds the memory that a small file can ask for."""
 _ROWS_AT_ONCE = 256
 
 
@@ -174,6 +176,7 @@ class Forest(Step):
         self._require(self.features.shape == self.values.shape == self.left.shape == self.right.shape)
         self._require(all(_within(links, nodes) for links in (self.roots, self.left, self.right)))
         self._require(_within(self.features, inputs) and 0 <= self.depth <= MAX_TREE_DEPTH)
+        self._require(len(self.roots) <= MAX_WIDTH)
         return 1
 
 
@@ -206,9 +209,12 @@ def apply(chain: Sequence[Step], x: Floats) -> Floats:
 
 
 def chain_width(chain: Sequence[Step], inputs: int) -> int:
+    widths = [inputs]
     for step in chain:
-        inputs = step.width(inputs)
-    return inputs
+        widths.append(step.width(widths[-1]))
+    if max(widths) > MAX_WIDTH:
+        raise ValueError(f"a step is wider than {MAX_WIDTH:,}")
+    return widths[-1]
 
 
 def chain_scores(chain: Sequence[Step], x: Floats) -> Floats:

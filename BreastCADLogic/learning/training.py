@@ -34,6 +34,8 @@ from .wording import cautions, methods_paragraph
 
 FORMAT_VERSION = 1
 OUTPUTS = ("model.json", "validation.json", "out_of_fold.csv", "report.html")
+_MOST_LESIONS_TO_REPEAT = 1000
+"""In larger cohorts the choice of folds hardly moves the AUC."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,8 +127,9 @@ def train_table(
 
 def _engine(protocol: Protocol, settings: TrainingSettings, data: Dataset) -> Engine:
     folds = settings.folds or protocol.plan.folds
+    usual_repeats = protocol.plan.repeats if len(data.first_rows) <= _MOST_LESIONS_TO_REPEAT else 1
     # Leaving one out has no randomness to repeat.
-    repeats = (settings.repeats or protocol.plan.repeats) if folds else 1
+    repeats = (settings.repeats or usual_repeats) if folds else 1
     plan = dataclasses.replace(protocol.plan, folds=folds, repeats=repeats)
     literal = settings.limits == "literal"
     return Engine(plan, settings.seed, protocol.average_posteriors, literal, Fitter(settings.workers))

@@ -10,31 +10,22 @@ from BreastCADLogic.learning.classifiers import StepwiseLda
 from BreastCADLogic.learning.dataset import labelled_rows
 from BreastCADLogic.learning.engine import Arm, Engine
 from BreastCADLogic.learning.plans import Plan
-from BreastCADLogic.learning.protocols import PROTOCOLS, Study
-from BreastCADLogic.learning.statistics.bootstrap import PatientBootstrap
+from BreastCADLogic.learning.protocols import PROTOCOLS
 from BreastCADLogic.learning.statistics.roc import empirical_auc
+from Testing.learning import studies
 from Testing.learning.simulated import binormal, table_of, twin_noise
 
 
 def headline(name, table, **plan):
     """The protocol's model and plan, with one repeat and a fifth of the trees to save time."""
-    protocol, data = PROTOCOLS[name], labelled_rows(table)[0]
-    study = Study(data, list(data.features), None, 0, 5)
-    protocol.declare(study)
-    arm = study.arms[0]
-    lighter = {"default": {"trees": 18}, "sun": {"n_estimators": 20}}
-    arm.estimator.set_params(**lighter.get(name, {}))
-    return (
-        Engine(dataclasses.replace(protocol.plan, repeats=1, **plan), 0, protocol.average_posteriors),
-        arm,
-        data,
-    )
+    protocol, (arm, data) = PROTOCOLS[name], studies.headline_arm(name, table)
+    arm.estimator.set_params(**{"default": {"trees": 18}, "sun": {"n_estimators": 20}}.get(name, {}))
+    plan = dataclasses.replace(protocol.plan, repeats=1, **plan)
+    return Engine(plan, 0, protocol.average_posteriors), arm, data
 
 
 def held_out_scores(name, table):
-    engine, arm, data = headline(name, table, **{"folds": 2} if name == "sun" else {})
-    scored = engine.cross_validate(arm, data)
-    return scored.subset(scored.folds[0] == 0) if engine.plan.half_split else scored
+    return studies.held_out_scores(*headline(name, table))
 
 
 @pytest.mark.parametrize("name", PROTOCOLS)
@@ -54,16 +45,13 @@ def test_the_same_noise_scores_far_higher_once_the_copies_pass_as_different_pati
 
 @pytest.mark.parametrize("name", PROTOCOLS)
 def test_a_known_auc_is_recovered_within_its_interval(name):
-    aucs, covered = [], 0
     rows = 500 if PROTOCOLS[name].plan.half_split else 150
-    for seed in range(3):
-        scored = held_out_scores(name, table_of(*binormal(np.random.default_rng(seed), rows, 2, 0.85)))
-        bootstrap = PatientBootstrap(scored.data.lesion_patients, scored.data.lesion_labels, 0, draws=250)
-        aucs.append(bootstrap.auc(scored.rankings))
-        low, high = bootstrap.auc_interval(aucs[-1], bootstrap.auc_draws(scored.rankings))
-        covered += low < 0.85 < high
-    assert np.mean(aucs) == pytest.approx(0.85, abs=0.05)
-    assert covered >= 2
+    tables = (table_of(*binormal(np.random.default_rng(seed), rows, 2, 0.85)) for seed in range(3))
+    aucs, low, high = np.transpose(
+        [studies.auc_and_interval(held_out_scores(name, table)) for table in tables]
+    )
+    assert aucs.mean() == pytest.approx(0.85, abs=0.05)
+    assert ((low < 0.85) & (high > 0.85)).sum() >= 2
 
 
 @pytest.mark.parametrize("name", ["lo", "buchbinder"])

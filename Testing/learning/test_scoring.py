@@ -101,8 +101,16 @@ def bands_for(low_lesions, low_cancers, prevalence=None, low=0.01):
     ],
 )
 def test_two_or_three_is_suggested_only_where_validation_supports_it(lesions, cancers, probability, category):
-    band = suggested_band(bands_for(lesions, cancers, low=probability), probability)
-    assert (band.category, band.lesions, band.cancers) == (category, lesions, cancers)
+    assert suggested_band(bands_for(lesions, cancers, low=probability), probability).category == category
+
+
+def test_a_low_probability_without_support_says_why_it_is_4a(model, context):
+    score = score_lesion(
+        dataclasses.replace(model, bands=bands_for(40, 1)), LESION | {"strong": -3}, {}, context
+    )
+    assert score.category == "4A"
+    assert "1 of 40 lesions in band 3" in score.category_note
+    assert "so 4A is suggested" in score.category_note
 
 
 def test_band_edges_and_rates_at_a_stated_prevalence():

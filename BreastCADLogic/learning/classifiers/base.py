@@ -53,4 +53,5 @@ class StepClassifier(ClassifierMixin, BaseEstimator):
 
 def standardiser(x: np.ndarray) -> Standardise:
     # The deviation of a constant column is rounding error, not zero.
-    return Standardise(x.mean(0), np.where(np.ptp(x, axis=0) > 0, x.std(0), 1.0).clip(min=1e-300))
+    deviations = x.std(0) * (np.ptp(x, axis=0) > 0)
+    return Standardise(x.mean(0), np.where(deviations > 0, deviations, 1.0))
