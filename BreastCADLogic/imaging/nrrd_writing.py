@@ -1,4 +1,4 @@
-"""Writes NRRD straight from arrays: several times faster than SimpleITK, which copies them first."""
+"""Writes NRRD straight from arrays: SimpleITK would first copy each one, a whole-breast map included."""
 
 import gzip
 import zlib

@@ -61,12 +61,14 @@ def _reading(folder: Path, shape: tuple[int, int, int]) -> Row:
 def _writing(frames: list[Image], folder: Path) -> Iterator[Row]:
     before, after, grid = frames[0].voxels, frames[1].voxels, frames[0].grid
     enhancement = np.divide(after - before, before, out=np.full(grid.shape, np.nan, "f4"), where=before > 50)
-    image, path = Image(enhancement, grid), folder / "map.nrrd"
+    image = Image(enhancement, grid)
+    # New files each time: overwriting one waits for the disk.
+    paths = (folder / f"map{number}.nrrd" for number in range(6))
     yield Row(
         "Write a whole-breast map",
-        best_seconds(lambda: write_image(image, path), 3),
+        best_seconds(lambda: write_image(image, next(paths)), 3),
         "SimpleITK, uncompressed",
-        best_seconds(lambda: sitk.WriteImage(to_sitk(image), str(path)), 3),
+        best_seconds(lambda: sitk.WriteImage(to_sitk(image), str(next(paths))), 3),
     )
     masks = {
         "Lesion": Mask.from_voxels(

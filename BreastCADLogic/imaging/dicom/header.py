@@ -1,6 +1,6 @@
 """Picks the wanted attributes out of a DICOM header, as bytes.
 
-pydicom takes longer over a header than SimpleITK takes over the whole file; this walk is ten times faster.
+An exam has hundreds of files, and building a pydicom dataset for each would cost more than their pixels.
 """
 
 import io
