@@ -59,7 +59,7 @@ def add_side_and_background(result: Measurement, dynamics: Dynamics, mask: Mask)
 
 
 def thinned(dynamics: Dynamics) -> Dynamics:
-    """Views of every few voxels, with axes that run to the head, the back and the left however it is stored."""
+    """Views of every few voxels, on axes that run to the head, the back and the left."""
     grid = dynamics.grid
     front_back = grid.axis_along(1)
     head_foot, left_right = sorted({0, 1, 2} - {front_back}, key=lambda axis: abs(grid.axes_lps[0, axis]))

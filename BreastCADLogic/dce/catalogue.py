@@ -34,7 +34,7 @@ _RADIAL = "r is the distance from the centroid to a mesh vertex over the largest
 MASS_SHAPE = [
     _size("newell", "surface_area_mm2", "Surface area", "mm²",
           "A: the area of the marching-cubes mesh of the mask.", own=True),
-    _shape("newell", "compactness_mm", "Compactness", "mm", "A²/V, which grows with size; 12πR for a sphere."),
+    _shape("newell", "compactness_mm", "Compactness", "mm", "A²/V; it grows with size: 12πR for a sphere."),
     _shape("", "compactness_ratio", "Compactness ratio", "", "A³/(36πV²); 1 for a sphere.", own=True),
     _shape("newell", "nrl_mean", "NRL mean", "", f"μ: the mean of r. {_RADIAL}"),
     _shape("", "nrl_sd", "NRL standard deviation", "", "σ: the SD of r.", own=True),
@@ -115,10 +115,11 @@ VOLUME_TEXTURE = _texture("dce.texture3d.", "whitney", WHITNEY_TEXTURE, "3D text
 _curve = partial(_feature, "dce.curve.", "kinetics", "whitney")
 CURVE = [
     _curve("max_enhancement", "Maximum enhancement", "",
-           "Emax: the peak of the characteristic curve E = (S − S₀)/S₀."),
+           "Emax: the peak of the characteristic curve E = (S − S₀)/S₀, the fuzzy cluster of the lesion's "
+           "curves that starts highest. Voxels below two thirds of the median S₀ take no part.", own=True),
     _curve("time_to_peak_s", "Time to peak", "s", "tp: from injection to the earliest Emax."),
     _curve("uptake_rate", "Uptake rate", "1/s", "Emax/tp."),
-    _curve("washout_rate", "Washout rate", "1/s", "(Emax − Eₙ)/(tₙ − tp); 0 if the last frame, n, is the peak."),
+    _curve("washout_rate", "Washout rate", "1/s", "(Emax − Eₙ)/(tₙ − tp); 0 if the peak is last (n)."),
     _curve("shape_index", "Curve shape index", "", "(Eₙ − E₁)/E₁."),
     _curve("first_enhancement", "First enhancement", "", "E₁: E in the first post-contrast frame."),
     _curve("ser", "Signal enhancement ratio", "", "E₁/Eₙ."),

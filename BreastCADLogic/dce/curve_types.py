@@ -9,7 +9,7 @@ from .dynamics import LesionDynamics, noise_sd
 from .kaiser import PLATEAU_PERCENT
 
 STABLE_NOISE_PERCENT = 0.8
-"""The standard error allowed in a block's late change. The worst of many blocks is about 3 of them too low."""
+"""The standard error allowed in a block's late change; the worst of many is about 3 of them too low."""
 BLOCKS = ((3, 1), (3, 3), (5, 3), (7, 3), (7, 5), (9, 5))
 """In-plane width and slices of the blocks tried, smallest first."""
 

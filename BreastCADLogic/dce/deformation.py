@@ -67,7 +67,9 @@ def _field(fixed_pyramid: list[sitk.Image], moving_pyramid: list[sitk.Image]) ->
         demons.SetStandardDeviations((FIELD_SMOOTHING_MM / spacing_mm).tolist())
         demons.SetSmoothUpdateField(True)
         demons.SetUpdateFieldStandardDeviations((UPDATE_SMOOTHING_MM / spacing_mm).tolist())
-        start = [] if field is None else [sitk.Resample(field, fixed, useNearestNeighborExtrapolator=True)]
+        start: list[sitk.Image] = (
+            [] if field is None else [sitk.Resample(field, fixed, useNearestNeighborExtrapolator=True)]
+        )
         field = demons.Execute(fixed, moving, *start)
     return field
 
@@ -75,7 +77,7 @@ def _field(fixed_pyramid: list[sitk.Image], moving_pyramid: list[sitk.Image]) ->
 def _moves_edges(field: sitk.Image, edges: sitk.Image) -> bool:
     """In air and flat tissue the field only follows noise."""
     on_edges = sitk.GetArrayViewFromImage(field)[sitk.GetArrayViewFromImage(edges) > 0.5]
-    return np.count_nonzero(np.linalg.norm(on_edges, axis=-1) > LEAST_WARP_MM) > 0.05 * len(on_edges)
+    return int(np.sum(np.linalg.norm(on_edges, axis=-1) > LEAST_WARP_MM)) > 0.05 * len(on_edges)
 
 
 def _warped(image: Image, field: sitk.Image) -> Image:

@@ -36,6 +36,9 @@ class Dynamics:
         grid = self.grid.crop(window)
         return Dynamics([Image(frame.voxels[window], grid) for frame in self.frames], self.timeline)
 
+    def until(self, frame: int) -> "Dynamics":
+        return Dynamics(self.frames[: frame + 1], Timeline(self.timeline.times_s[: frame + 1]))
+
     def signal(self, frame: int) -> np.ndarray:
         """A float32 copy, with NaN for any value that is not finite."""
         voxels = self.frames[frame].voxels

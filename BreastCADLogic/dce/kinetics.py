@@ -9,6 +9,8 @@ from ..imaging.clustering import Clusters, fuzzy_c_means
 CURVES_PER_CLUSTER = 80
 MOST_CLUSTERS = 100
 MOST_CURVES_FITTED = 16_000
+LEAST_BASELINE_SHARE = 0.6667
+"""Of the lesion's median S₀. Darker voxels are part fat, and so small a divisor would always win."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,8 +19,9 @@ class CharacteristicCurve:
     voxel_count: int
 
 
-def characteristic_curve(enhancement: np.ndarray) -> CharacteristicCurve:
+def characteristic_curve(enhancement: np.ndarray, baseline: np.ndarray) -> CharacteristicCurve:
     """The cluster of curves, of shape (voxel, post-contrast frame), that enhances most in the first frame."""
+    enhancement = enhancement[baseline >= LEAST_BASELINE_SHARE * np.median(baseline)]
     count = len(enhancement)
     n_clusters = min(max(2, count // CURVES_PER_CLUSTER), MOST_CLUSTERS, count)
     # An order that depends on the curves alone makes the result the same however the image is stored.

@@ -25,7 +25,7 @@ def enhancement_maps(
 ) -> dict[str, np.ndarray]:
     """The maps that the exam's frames allow, where `tissue` is true.
 
-    A voxel whose early rise is within a few `noise_sd` gets neither SER nor a curve type: both would be noise.
+    A voxel whose early rise is within a few `noise_sd` gets neither SER nor a curve type.
     """
     timeline, baseline = block.timeline, block.baseline
     early = block.subtraction(timeline.pe_early_frame)

@@ -36,12 +36,17 @@ def measure_lesion(exam: DceExam, lesion: Lesion, settings: DceSettings) -> Lesi
     result = LesionMeasurement()
     dynamics = exam_dynamics(exam, settings)
     steadied, motion = steadied_lesion(dynamics, lesion.mask, correct=settings.motion != "off")
-    result.facts["Side"] = ""
+    add_side_and_background(result, dynamics, lesion.mask)
     result.facts["Motion"] = {
         "off": "Not checked",
         "lesion": motion.describe(),
         "deformable": f"Whole frames warped, then at the lesion: {motion.describe().lower()}",
     }[settings.motion]
+    if any(frame >= dynamics.timeline.first_post for frame in motion.unmatched):
+        result.warnings.append(
+            "A post-contrast frame could not be matched with the others, as after a large move. "
+            "Check that the lesion stays within its outline."
+        )
 
     _add_morphology(result, steadied, settings)
     with result.attempt(keys(catalogue.SUBTRACTION_TEXTURE)):
@@ -53,7 +58,6 @@ def measure_lesion(exam: DceExam, lesion: Lesion, settings: DceSettings) -> Lesi
     _add_workstation_kinetics(result, steadied, settings)
     with result.attempt(keys(catalogue.FUNCTIONAL_VOLUME)):
         result.add(functional_volumes_ml(steadied), prefix="dce.")
-    add_side_and_background(result, dynamics, lesion.mask)
     add_quantitative(result, list(steadied.block.frames), lesion.mask, exam, settings)
     return result
 
@@ -144,7 +148,7 @@ def _add_workstation_kinetics(
     if times_s[-1] < LATE_FRAME_S:
         result.warnings.append(f"The last frame is at {times_s[-1]:.0f} s, too early to rule out washout.")
     enhancement = lesion.enhancement[:, timeline.first_post :]
-    characteristic = characteristic_curve(enhancement)
+    characteristic = characteristic_curve(enhancement, lesion.block.baseline[lesion.usable])
     values = curve_features(characteristic.enhancement, times_s)
     values["most_enhancing_volume_mm3"] = characteristic.voxel_count * lesion.mask.grid.voxel_volume_mm3
     result.add(values, prefix="dce.curve.", undefined="It divides by an enhancement that is not above 0.")

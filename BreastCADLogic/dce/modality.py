@@ -13,7 +13,7 @@ from .timeline import Timeline
 
 
 def _on_first_use(name: str) -> Any:
-    """Listing the settings or features, as the command does at every start, must not import the image code."""
+    """Listing the settings or features, as every command does, must not import the image code."""
     return lambda *arguments: getattr(dce, name)(*arguments)
 
 

@@ -26,6 +26,8 @@ LEAST_CORRELATION_VOXELS = 12.0
 """Edges of pure noise correlate by up to about this over the root of the number of voxels."""
 LEAST_GAIN = 0.01
 """A shift must raise the correlation by this share, and by more than noise would."""
+SMOOTHED_BELOW_MM = 1.9
+MOST_FRAMES_LISTED = 6
 MOST_VOXELS_COMPARED = 20_000
 LESION_MARGIN_VOXELS = 2
 """Enough for central differences in a shell one voxel outside the mask."""
@@ -53,6 +55,8 @@ class Motion:
 
     def describe(self) -> str:
         moved = [f"frame {at + 1} by {mm:.1f} mm" for at, mm in enumerate(self.distances_mm) if mm]
+        if len(moved) > MOST_FRAMES_LISTED:
+            moved = [f"{len(moved)} frames by up to {self.distances_mm.max():.1f} mm"]
         text = f"Corrected {', '.join(moved)}" if moved else f"None of {LEAST_SHIFT_MM:g} mm or more found"
         if self.unmatched:
             numbers = ", ".join(str(frame + 1) for frame in self.unmatched)
@@ -81,10 +85,10 @@ def steadied_lesion(dynamics: Dynamics, mask: Mask, *, correct: bool) -> tuple[L
     return LesionDynamics(motion.corrected(dynamics, window), mask, resampled_axes), motion
 
 
-def find_motion(dynamics: Dynamics, window: Window) -> Motion:
-    """Each frame's shift within `window` from the backdrop frame."""
+def find_motion(dynamics: Dynamics, window: Window, *, refine: bool = True) -> Motion:
+    """Each frame's shift within `window` from the backdrop frame; unrefined, only by the quick search."""
     block, reference = dynamics.crop(window), dynamics.timeline.backdrop
-    matcher = _Matcher(block.grid, edge_map(block.signal(reference), block.grid))
+    matcher = _Matcher(block.grid, edge_map(block.signal(reference), block.grid), refine)
     found = [
         np.zeros(3) if frame == reference else matcher.shift_mm(edge_map(block.signal(frame), block.grid))
         for frame in range(len(block.frames))
@@ -103,7 +107,7 @@ def edge_map(signal: np.ndarray, grid: Grid) -> np.ndarray:
         signal = np.where(missing, np.float32(0 if missing.all() else np.nanmedian(signal)), signal)
     squared_slope = np.zeros(signal.shape, np.float32)
     smooth = signal / (np.abs(signal).max() or 1)
-    for axis in np.flatnonzero(grid.spacing_mm < 1.9):
+    for axis in np.flatnonzero(grid.spacing_mm < SMOOTHED_BELOW_MM).tolist():
         smooth = ndimage.correlate1d(smooth, [0.25, 0.5, 0.25], axis, mode="nearest")
     for axis, spacing_mm in enumerate(grid.spacing_mm.tolist()):
         if signal.shape[axis] > 1:
@@ -115,8 +119,8 @@ def edge_map(signal: np.ndarray, grid: Grid) -> np.ndarray:
 
 
 class _Matcher:
-    def __init__(self, grid: Grid, reference: np.ndarray) -> None:
-        self.grid, self.reference = grid, reference
+    def __init__(self, grid: Grid, reference: np.ndarray, refine: bool) -> None:
+        self.grid, self.reference, self.refine = grid, reference, refine
         self.padded_shape = [fft.next_fast_len(size, real=True) for size in grid.shape]
         self.taper = np.ones(grid.shape, np.float32)
         for index, size in zip(np.indices(grid.shape, sparse=True), grid.shape, strict=True):
@@ -140,6 +144,8 @@ class _Matcher:
         # The taper and the parabola both understate a shift, so borderline frames are registered too.
         if np.linalg.norm(shift_mm) < 0.7 * LEAST_SHIFT_MM or height - correlation[0, 0, 0] < least_gain:
             return np.zeros(3)
+        if not self.refine:
+            return shift_mm
         from .registration import refined_shift_mm
 
         return refined_shift_mm(Image(self.reference, self.grid), Image(edges, self.grid), shift_mm)

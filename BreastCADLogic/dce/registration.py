@@ -6,7 +6,7 @@ import SimpleITK as sitk
 from ..imaging.image import Image
 from ..imaging.sitk import to_sitk
 
-MOST_SAMPLES = 20_000
+MOST_SAMPLES = 12_000
 
 
 def refined_shift_mm(fixed: Image, moving: Image, start_mm: np.ndarray) -> np.ndarray:

@@ -55,7 +55,8 @@ def segment_lesion(exam: DceExam, seed: Mark, settings: DceSettings) -> Mask:
         raise InputError(f"A lesion cannot be segmented from a click. {reason} Give a mask.") from None
     if mask is None:
         raise InputError(
-            f"{where} is on nothing that enhances more than normal tissue. Click inside the lesion, or give a mask."
+            f"{where} is on nothing that enhances more than normal tissue. "
+            "Click inside the lesion, or give a mask."
         )
     return mask
 
@@ -63,8 +64,9 @@ def segment_lesion(exam: DceExam, seed: Mark, settings: DceSettings) -> Mask:
 def _grown_mask(dynamics: Dynamics, click: np.ndarray, settings: DceSettings) -> Mask | None:
     """Segment in a box about the click, and again in a larger one while the lesion touches its sides."""
     grid = dynamics.grid
+    dynamics = dynamics.until(dynamics.timeline.nearest(FRAME_TIMES_S[-1]))
     window = grid.grow(_voxel_window(click), settings.box_mm / 2)
-    motion = None if settings.motion == "off" else find_motion(dynamics, window)
+    motion = None if settings.motion == "off" else find_motion(dynamics, window, refine=False)
     widened = False
     while True:
         block = motion.corrected(dynamics, window) if motion else dynamics.crop(window)
@@ -172,7 +174,7 @@ class _Box:
         points = self.curves * (brightest / np.maximum(self.rise, brightest))
         sample = points[:, fitted].T
         centres = fuzzy_c_means(sample[:: len(sample) // MOST_POINTS_FITTED + 1], 2, tolerance=1e-3).centres
-        if np.allclose(*centres, rtol=1e-4, atol=0):
+        if np.allclose(centres[0], centres[1], rtol=1e-4, atol=0):
             return inside
         memberships = Clusters(centres, points.reshape(len(points), -1).T).memberships
         # Far below both centres membership tends to a half again, so it alone would not do.

@@ -18,9 +18,13 @@ LEVELS = 32
 def newell_texture(lesion: LesionDynamics) -> dict[str, float]:
     subtraction = lesion.block.subtraction(lesion.timeline.nearest(SUBTRACTION_S))
     inside = _with_values(lesion.inside, subtraction)
-    grey = GreyLevels(Lattice(inside), equal_width_levels(subtraction[inside], LEVELS))
-    values = glcm_features(grey, in_plane_directions(lesion.slice_axis), pooled=True)
-    return {name: values[source] for name, (source, _) in NEWELL_TEXTURE.items()}
+    values = subtraction[inside].astype(float)
+    low, high = values.min(), values.max()
+    # The nudge keeps a value on a level's edge there, however float32 rounded a rescaled signal.
+    levels = equal_width_levels(values + 1e-5 * (high - low), LEVELS, (low, high))
+    grey = GreyLevels(Lattice(inside), levels)
+    features = glcm_features(grey, in_plane_directions(lesion.slice_axis), pooled=True)
+    return {name: features[source] for name, (source, _) in NEWELL_TEXTURE.items()}
 
 
 def whitney_texture(lesion: LesionDynamics) -> dict[str, float]:

@@ -1,6 +1,7 @@
 """Which frame plays which part."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -18,34 +19,34 @@ class Timeline:
 
     times_s: np.ndarray
 
-    @property
+    @cached_property
     def first_post(self) -> int:
         """The first post-contrast frame, and so the number of pre-contrast ones."""
         return int(np.count_nonzero(self.times_s <= 0))
 
-    @property
+    @cached_property
     def post_times_s(self) -> np.ndarray:
         return self.times_s[self.first_post :]
 
-    @property
+    @cached_property
     def last(self) -> int:
         return len(self.times_s) - 1
 
-    @property
+    @cached_property
     def backdrop(self) -> int:
         """The frame that lesions are shown and drawn on."""
         return self.nearest(SUBTRACTION_S) if self.post_times_s.size else self.last
 
-    @property
+    @cached_property
     def curve_type_frames(self) -> tuple[int, int]:
         return self._early_of_two(CURVE_TYPE_EARLY_S), self.last
 
-    @property
+    @cached_property
     def ser_frames(self) -> tuple[int, int]:
         early = self._early_of_two(SER_EARLY_S)
         return early, max(self.nearest(SER_LATE_S), early + 1)
 
-    @property
+    @cached_property
     def pe_early_frame(self) -> int:
         return self.ser_frames[0] if self.post_times_s.size > 1 else self.nearest(SER_EARLY_S)
 

@@ -1,0 +1,137 @@
+import dataclasses
+
+import numpy as np
+import pytest
+from scipy import ndimage
+
+from BreastCADLogic.dce import DcePhantom
+from BreastCADLogic.dce.deformation import deformed
+from BreastCADLogic.dce.dynamics import Dynamics
+from BreastCADLogic.dce.motion import steadied_lesion
+from BreastCADLogic.errors import InputError
+from Testing.dce.builders import close_up, exam_of, maps_of, measured, plain_exam, surveyed
+from Testing.features.builders import restacked
+
+DIRECTIONS = [(2, 0, 0), (0, -2, 0), (0, 0, 2), (1.2, 1.2, -1.06), (0, 1.41, 1.41), (-2, 0, 0)]
+
+
+def shifts_found(exam, mask):
+    return steadied_lesion(Dynamics.of(exam), mask, correct=True)[1].shifts_lps_mm
+
+
+@pytest.mark.parametrize("frame", range(6))
+def test_a_2_mm_shift_of_any_frame_is_found_and_leaves_kep_alone(frame):
+    still = close_up(DcePhantom.random(frame, True))
+    (mask,) = still.masks()
+    exam = dataclasses.replace(still, shifts_lps_mm={frame: DIRECTIONS[frame]}).exam()
+    np.testing.assert_allclose(
+        shifts_found(exam, mask), np.outer(np.eye(6)[frame], DIRECTIONS[frame]), atol=0.25
+    )
+    before, after = measured(still.exam(), mask), measured(exam, mask)
+    for key in ("dce.hotspot.kep_capped", "dce.lesion.kep_capped"):
+        assert after.features[key] == pytest.approx(before.features[key], rel=0.1)
+    assert after.facts["Motion"].startswith(f"Corrected frame {frame + 1} by ")
+
+
+@pytest.mark.parametrize("frame", [1, 2, 4])
+@pytest.mark.parametrize(
+    ("spacing_mm", "shift_mm", "noise"),
+    [((4, 1.4, 1.4), (2, 0, 0), 0), ((3, 1, 1), (1.2, 1.2, 1.1), 2), ((1, 1, 1), (0, 1, 0), 2)],
+)
+def test_a_lone_sphere_is_enough_to_follow(frame, spacing_mm, shift_mm, noise):
+    exam, mask = plain_exam(10, spacing_mm, noise=noise, shifts_mm={frame: shift_mm})
+    np.testing.assert_allclose(shifts_found(exam, mask), np.outer(np.eye(5)[frame], shift_mm[::-1]), atol=0.3)
+    assert measured(exam, mask).features["dce.hotspot.kep"] == pytest.approx(0.5, rel=0.1)
+
+
+def test_without_correction_the_shift_does_harm():
+    exam, mask = plain_exam(shifts_mm={4: (0, 2, 0)})
+    result = measured(exam, mask, motion="off")
+    assert result.features["dce.lesion.kep"] > 0.6
+    assert result.facts["Motion"] == "Not checked"
+
+
+def test_frames_follow_the_outline_whichever_frame_it_was_drawn_on():
+    still = close_up(DcePhantom.random(2, True))
+    exam = dataclasses.replace(still, shifts_lps_mm={1: (3, 0, 0)}).exam()
+    shape = still.lesions[0].shape
+    drawn_on_moved_frame = dataclasses.replace(shape, centre_lps=np.add(shape.centre_lps, (3, 0, 0)))
+    shifts_mm = shifts_found(exam, drawn_on_moved_frame.mask(still.grid))
+    np.testing.assert_allclose(shifts_mm[:, 0], [-3, 0, -3, -3, -3, -3], atol=0.25)
+
+
+def test_shifts_are_in_patient_coordinates_however_the_exam_is_stored():
+    exam, mask = plain_exam(noise=2, shifts_mm={3: (0, 2, -1.5)})
+    frames = [restacked(frame, (2, 0, 1), (False, True, True)) for frame in exam.frames]
+    inside = restacked(
+        dataclasses.replace(exam.frames[0], voxels=mask.within(mask.grid.whole)),
+        (2, 0, 1),
+        (False, True, True),
+    )
+    exam, mask = dataclasses.replace(exam, frames=frames), mask.from_voxels(inside.voxels, inside.grid)
+    np.testing.assert_allclose(shifts_found(exam, mask)[3], (-1.5, 2, 0), atol=0.2)
+    assert measured(exam, mask).features["dce.lesion.kep"] == pytest.approx(0.5, rel=0.06)
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_strong_enhancement_is_not_motion_and_a_still_exam_keeps_its_very_values(seed):
+    phantom = close_up(
+        DcePhantom.random(seed, True), ktrans=600, heterogeneity=0.4, necrosis=0.6 * (seed % 2)
+    )
+    phantom = dataclasses.replace(phantom, fat_suppressed=seed % 3 > 0, noise_sd=3 * seed)
+    exam, (mask,) = phantom.exam(), phantom.masks()
+    assert measured(exam, mask).features == measured(exam, mask, motion="off").features
+
+
+@pytest.mark.parametrize("background", [0, 100, 200])
+@pytest.mark.parametrize("noise", [0, 10])
+def test_a_still_plain_exam_is_left_alone(background, noise):
+    assert not shifts_found(*plain_exam(6, noise=noise, background=background)).any()
+
+
+def test_enhancement_that_fills_in_from_the_rim_is_not_motion():
+    _, mask = plain_exam(12)
+    depth_mm = ndimage.distance_transform_edt(mask.within(mask.grid.whole), mask.grid.spacing_mm)
+    frames = [100.0 + 200 * ((depth_mm > 0) & (depth_mm <= reach)) for reach in (0, 2, 4, 7, 12)]
+    assert not shifts_found(exam_of(frames, mask.grid), mask).any()
+
+
+def test_whole_breast_maps_hold_the_lesions_corrected_values():
+    still = close_up(DcePhantom.random(1, True))
+    exam, (mask,) = dataclasses.replace(still, shifts_lps_mm={5: (2, 1, 0)}).exam(), still.masks()
+    own, whole, raw = (
+        maps_of(result)
+        for result in (measured(exam, mask), surveyed(exam, mask), surveyed(exam, mask, motion="off"))
+    )
+    inside = mask.within(mask.grid.whole)
+    for name in ("pe_early", "ser", "curve_type"):
+        in_crop = mask.within(mask.grid.window_of(own[name].grid))
+        np.testing.assert_array_equal(whole[name].voxels[inside], own[name].voxels[in_crop])
+    assert not np.array_equal(whole["ser"].voxels[inside], raw["ser"].voxels[inside])
+
+
+def test_deformable_correction_undoes_a_bend_and_does_not_shrink_the_lesion():
+    phantom = close_up(DcePhantom.random(4, True), (2.5, 1.6, 1.6), 100, ktrans=500)
+    phantom = dataclasses.replace(phantom, times_s=(-45, 60, 300))
+    still, (mask,) = phantom.exam(), phantom.masks()
+    truth = [frame.voxels.astype(float) for frame in still.frames]
+    indices = np.indices(mask.grid.shape, float)
+    indices[2] += 2.5 * (1 - indices[1] / mask.grid.shape[1]) ** 2 + 0.5
+    bent = ndimage.map_coordinates(truth[2], indices, mode="nearest")
+    exam = exam_of([*truth[:2], bent], mask.grid, still.times_s)
+    corrected = deformed(exam).frames[2].voxels
+    assert np.nanmean(np.abs(corrected - truth[2])) < 0.5 * np.abs(bent - truth[2]).mean()
+    around = mask.grid.grow(mask.window, 4)
+    bright = [np.count_nonzero(voxels[around] > 600) for voxels in (corrected, truth[2])]
+    assert bright[0] == pytest.approx(bright[1], rel=0.04)
+    assert measured(exam, mask, motion="deformable").facts["Motion"].startswith("Whole frames warped")
+
+
+def test_deformable_correction_refuses_one_slice():
+    with pytest.raises(InputError, match="needs 4 slices"):
+        measured(*plain_exam(spacing_mm=(50, 1, 1)), motion="deformable")
+
+
+def test_a_move_beyond_the_search_is_flagged():
+    result = measured(*plain_exam(5, noise=2, field_mm=70, shifts_mm={3: (0, 24, 0)}))
+    assert any("could not be matched" in warning for warning in result.warnings)
