@@ -28,7 +28,12 @@ def mammogram_phantom(seed: int, malignant: bool, pixel_mm: float = PIXEL_MM) ->
     mass, outline_mm = _mass(offsets_mm, radius_mm, malignant, random)
     if malignant:
         mass += _spicules(offsets_mm, radius_mm, random)
-    grey = 1800 + 450 * mass + 100 * _tissue(size, random) + random.normal(0, 8, mass.shape)
+    grey = (
+        1800
+        + (450 if malignant else 260) * mass
+        + 100 * _tissue(size, random)
+        + random.normal(0, 8, mass.shape)
+    )
     image = Image(np.rint(grey).astype(np.uint16)[np.newaxis], picture_grid(size, size, (pixel_mm, pixel_mm)))
     centre_y, centre_x = (centre_mm / pixel_mm - 0.5).tolist()
     radius_x, radius_y = (1.15 * np.abs(part).max() / pixel_mm for part in (outline_mm.real, outline_mm.imag))
@@ -54,7 +59,7 @@ def _mass(
     )
     edge_mm, distance_mm = np.interp(np.angle(offsets_mm), angles, radii_mm), np.abs(offsets_mm)
     dome = 1 - 0.35 * np.minimum(distance_mm / edge_mm, 1) ** 2
-    blur_mm = 0.9 if malignant else 0.15
+    blur_mm = 0.9 if malignant else 0.17
     return dome * special.expit((edge_mm - distance_mm) / blur_mm), radii_mm * np.exp(1j * angles)
 
 
@@ -66,7 +71,7 @@ def _spicules(offsets_mm: np.ndarray, radius_mm: float, random: np.random.Genera
         along, width_mm = turned.real / (radius_mm * random.uniform(1.9, 2.7)), random.uniform(0.2, 0.4)
         near = (np.abs(turned.imag) < 4 * width_mm) & (along > 0.2) & (along < 1)
         taper = np.sin(np.pi * (along[near] - 0.2) / 0.8)
-        lines[near] += 0.22 * taper * np.exp(-0.5 * (turned.imag[near] / width_mm) ** 2)
+        lines[near] += 0.14 * taper * np.exp(-0.5 * (turned.imag[near] / width_mm) ** 2)
     return lines
 
 

@@ -1,5 +1,6 @@
 """What a user can say about a mammogram and how it is measured."""
 
+import math
 from dataclasses import dataclass
 from typing import Literal
 
@@ -15,6 +16,7 @@ class MammographySettings(Settings):
         "exam",
         "Pixel size (mm)",
         "One size, or width and height, or a width and height for each image. Replaces the file's own.",
+        bounds=(1e-4, math.inf),
     )
     frame: int | None = option(
         None, "exam", "Slice", "Which slice of a tomosynthesis file shows the lesion, counting from 1."

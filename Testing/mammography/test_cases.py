@@ -46,7 +46,7 @@ def test_png_and_inverted_dicom_give_the_features_of_the_plain_image(tmp_path):
     expected = pytest.approx(analysed(IMAGE, ELLIPSE).lesions[0].features, rel=1e-4)
     inverted = dicom(tmp_path / "a.dcm", 65535 - PIXELS, PhotometricInterpretation="MONOCHROME1")
     assert analyze(request(inverted)).lesions[0].features == expected
-    assert analyze(request(png(tmp_path / "a.png"), pixel_mm=PIXEL_MM)).lesions[0].features == expected
+    assert analyze(request(png(tmp_path / "a.png"), pixel_mm="0,15")).lesions[0].features == expected
 
 
 def test_two_views_with_their_own_pixel_sizes_give_one_score(tmp_path):

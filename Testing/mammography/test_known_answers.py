@@ -15,6 +15,10 @@ from BreastCADLogic.mammography.spiculation import SIGMAS_MM, spiculation_featur
 from Testing.mammography.drawing import analysed, disc, drawn, features_of, spokes
 
 
+def crossing_lines(z):
+    return sum(np.exp(-0.5 * ((z * np.exp(1j * np.pi * (k + 0.3) / 4)).imag / 0.2) ** 2) for k in range(4))
+
+
 def rings(z):
     return np.cos(2 * np.pi * np.abs(z) / 2)
 
@@ -36,15 +40,14 @@ def test_there_are_fifty_published_features():
 
 @pytest.mark.parametrize(
     ("pattern", "alignment", "radial_share"),
-    [(lambda z: np.cos(12 * np.angle(z)), 1, 1), (rings, -1, 0)],
+    [(crossing_lines, 1, 1), (rings, -1, 0)],
     ids=["spokes", "rings"],
 )
 def test_spiculation_of_spokes_and_rings(pattern, alignment, radial_share):
     values = spiculation(pattern)
     for where in (f"{zone}.{scale_name(sigma)}" for zone in ("inner", "outer") for sigma in SIGMAS_MM):
         assert values[f"spiculation.alignment.{where}"] == pytest.approx(alignment, abs=0.02)
-        # Spokes fan out, so their faint flanks are not quite radial.
-        assert values[f"spiculation.radial_share.{where}"] == pytest.approx(radial_share, abs=0.04)
+        assert values[f"spiculation.radial_share.{where}"] == pytest.approx(radial_share, abs=0.02)
         assert values[f"spiculation.spread.{where}"] < 5
 
 
