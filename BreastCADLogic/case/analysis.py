@@ -111,6 +111,7 @@ def _measure(
     modality: Modality[Any, Any], exam: Exam, lesion: Lesion, settings: Settings
 ) -> LesionMeasurement:
     measured = modality.measure(exam, lesion, settings)
+    measured.warnings += lesion.warnings
     add_extra_features(measured, modality, exam, lesion, settings)
     return measured
 

@@ -41,3 +41,5 @@ class Lesion:
     mark: Mark
     """What the user gave, for measurements that are defined on it, such as an ellipse's zones."""
     view: int = 0
+    warnings: tuple[str, ...] = ()
+    """Doubts about where its mask lies."""

@@ -7,6 +7,7 @@ from typing import Any
 
 from .. import limits
 from ..errors import InputError
+from ..formatting import listed
 from ..imaging.mask import Mask
 from .contract import Modality
 from .exam import Exam, Lesion
@@ -33,14 +34,15 @@ def locate_lesions(
     lesions: list[Lesion] = []
     count_in_view: Counter[int] = Counter()
     for view, mark in with_views(marks, modality.view_count(exam)):
-        for given_name, mask in _masks_of(modality, exam, mark, view, settings):
+        doubts: list[str] = []
+        for given_name, mask in _masks_of(modality, exam, mark, view, settings, doubts):
             count_in_view[view] += 1
             limits.LESIONS.check(count_in_view[view], "The case")
             name = given_name or f"Lesion {count_in_view[view]}"
             while any(other.name == name and other.view == view for other in lesions):
                 name = f"{name} ({count_in_view[view]})"
             limits.LESION_BOX_VOXELS.check(mask.voxels.size, name)
-            lesions.append(Lesion(name, mask, mark, view))
+            lesions.append(Lesion(name, mask, mark, view, tuple(doubts)))
     return lesions
 
 
@@ -60,7 +62,7 @@ def with_views(marks: Sequence[Mark], view_count: int) -> list[tuple[int, Mark]]
 
 
 def _masks_of(
-    modality: Modality[Any, Any], exam: Exam, mark: Mark, view: int, settings: Settings
+    modality: Modality[Any, Any], exam: Exam, mark: Mark, view: int, settings: Settings, doubts: list[str]
 ) -> list[tuple[str, Mask]]:
     grid = exam.frames[view].grid
     if isinstance(mark, Outline):
@@ -73,12 +75,16 @@ def _masks_of(
     if isinstance(mark, MaskFile):
         from ..imaging.mask_files import read_masks
 
-        masks = read_masks(mark.path, grid)
+        masks = read_masks(mark.path, grid, doubts)
         if mark.name in masks:
             return [(mark.name, masks[mark.name])]
         # A lone mask in each view is the same lesion, whatever each file calls it.
         if len(masks) == 1 and (mark.name or modality.view_count(exam) > 1):
             return [(mark.name, mask) for mask in masks.values()]
+        if mark.name:
+            raise InputError(
+                f"The mask has no segment {mark.name!r}. Its segments are {listed(list(masks))}."
+            )
         return list(masks.items())
     assert modality.segment, f"{modality.name} lists the mark {mark.kind} but has no segmenter"
     return [(mark.name, modality.segment(exam, mark, settings))]

@@ -53,5 +53,11 @@ def _row(key: str, same: list[Feature]) -> str:
     words = zip(*(reversed(feature.title.split()) for feature in same), strict=False)
     title = " ".join(reversed([word[0] for word in takewhile(lambda word: len(set(word)) == 1, words)]))
     notes = [*first.systems, *["own"] * first.own_definition, *["not trained"] * (not first.trainable)]
-    cells = (f"`{key}`", title, first.unit, first.definition, ", ".join(notes))
+    cells = (
+        f"`{key}`",
+        title[:1].upper() + title[1:] if len(same) > 1 else title,
+        first.unit,
+        first.definition,
+        ", ".join(notes),
+    )
     return "| " + " | ".join(cell.replace("|", "\\|").replace("*", "\\*") for cell in cells) + " |"
