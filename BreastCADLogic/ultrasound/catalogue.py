@@ -121,7 +121,7 @@ GREY = [
                 f"texture.{name}_{suffix}",
                 f"Texture {name.replace('_', ' ').replace('idm', 'IDM')}, {summary}",
                 "",
-                f"The {summary} over four directions of the co-occurrence {source}, on 32 levels over 0 to 255.",
+                f"The {summary} of the co-occurrence {source} over four directions, on 32 grey levels.",
             )
             for name, source in TEXTURE_NAMES.items()
             for suffix, summary in (("mean", "mean"), ("sd", "SD"))

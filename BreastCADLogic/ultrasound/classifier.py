@@ -5,22 +5,27 @@ from sklearn.svm import SVC
 
 from ..learning.classifiers.base import StepClassifier
 from ..learning.classifiers.blend import normal_scores
-from ..learning.steps import RadialBasis, Step, linear
+from ..learning.steps import Branches, RadialBasis, Step, linear
 
 COST = 0.3
 
 
 class RankedSvm(StepClassifier):
-    """A support vector machine with a wide radial kernel, on rank-normalised features.
+    """A support vector machine on rank-normalised features, with the sum of a radial and a linear kernel.
 
-    Some benign lesions look just like cancers, and some cancers look benign. The hinge loss lets them pull
-    no harder than any other mistake.
+    Some benign lesions look just like cancers, and some cancers look benign; the hinge loss lets them pull
+    no harder than any other mistake. The radial kernel finds interactions, and the linear one keeps a lesion
+    that is more extreme than any in training from drifting back to an average score.
     """
 
     def _fit_steps(self, x: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> list[Step]:
-        normalise = normal_scores(x)
+        normalise, width = normal_scores(x), x.shape[1]
         # Rounded, the support vectors take a third of the room in the model file.
-        ranked, gamma = normalise(x).round(2), 1 / (2 * x.shape[1])
-        machine = SVC(C=COST, gamma=gamma).fit(ranked, labels)
-        kernel = RadialBasis(machine.support_vectors_, gamma)
-        return [normalise, kernel, linear(machine.dual_coef_[0], machine.intercept_[0])]
+        ranked, gamma = normalise(x).round(2), 1 / (2 * width)
+        kernel = RadialBasis(ranked, gamma)(ranked) + ranked @ ranked.T / width
+        machine = SVC(C=COST, kernel="precomputed").fit(kernel, labels)
+        support, weights = ranked[machine.support_], machine.dual_coef_[0]
+        parts = Branches(
+            [[RadialBasis(support, gamma), linear(weights, 0)], [linear(weights @ support / width, 0)]]
+        )
+        return [normalise, parts, linear(np.ones(2), machine.intercept_[0])]

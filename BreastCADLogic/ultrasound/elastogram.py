@@ -96,7 +96,7 @@ def read_elastogram(b_mode: Picture, settings: UltrasoundSettings) -> Elastogram
         panes = (left, right) if settings.strain_pane == "right" else (right, left)
         offset = (start_of(panes[1]) - start_of(panes[0])).astype(float)
     else:
-        scale = _scale_between(b_mode, picture)
+        scale = _scale_between(b_mode, picture, size_stated=bool(settings.pixel_mm))
     if same_frame and not offset.any():
         raise InputError(
             "The strain image is the B-mode picture itself. For a side-by-side frame, give --strain-pane."
@@ -115,14 +115,14 @@ def read_elastogram(b_mode: Picture, settings: UltrasoundSettings) -> Elastogram
     return Elastogram(picture, scale, offset, panes, bar, settings.stiff_is == "bright", notes)
 
 
-def _scale_between(b_mode: Picture, strain: Picture) -> np.ndarray:
+def _scale_between(b_mode: Picture, strain: Picture, *, size_stated: bool) -> np.ndarray:
     """Two pictures are taken to show one field of view if their proportions and calibration allow it."""
     scale = size_of(whole_frame(strain)) / size_of(whole_frame(b_mode))
-    if b_mode.pixel_mm and strain.pixel_mm and (scale != 1).any():
+    if b_mode.pixel_mm and strain.pixel_mm and not size_stated:
         same_view = np.allclose(scale[::-1] * strain.pixel_mm, b_mode.pixel_mm, rtol=0.02)
     else:
         # A few rows and columns fewer is a crop, not another resolution.
-        same_view = np.isclose(*scale, rtol=0.01) and ((scale == 1).all() or abs(scale[0] - 1) > 0.1)
+        same_view = abs(scale[0] / scale[1] - 1) < 0.01 and ((scale == 1).all() or abs(scale[0] - 1) > 0.1)
     if not same_view:
         raise InputError(
             f"The elastogram ({strain.image.grid.describe_extent()}) does not cover the same view as the "

@@ -8,7 +8,7 @@ from scipy import ndimage
 from ..features.contour import EIGHT_NEIGHBOURS
 
 COLOUR_THRESHOLD = 40
-"""The difference between colour channels, of 255, above which a pixel is no tissue. JPEG noise stays below."""
+"""A pixel whose channels differ by more, of 255, is not tissue. JPEG noise stays below it."""
 CROSS_ARM_PIXELS = (3, 5, 8)
 CROSS_BRIGHTNESS = 150
 CROSS_CONTRAST = 50
@@ -60,8 +60,7 @@ def burnt_in_pixels(grey: np.ndarray) -> np.ndarray:
 
 def _at_least(padded: np.ndarray, brightness: float) -> np.ndarray:
     """Flat indices of the pixels that bright, without the padding."""
-    rows, columns = np.nonzero(padded[_REACH:-_REACH, _REACH:-_REACH] >= brightness)
-    return (rows + _REACH) * padded.shape[1] + columns + _REACH
+    return np.flatnonzero(np.pad(padded[_REACH:-_REACH, _REACH:-_REACH] >= brightness, _REACH))
 
 
 def _crosses(padded: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""Simulated B-mode pictures and elastograms of one lesion. They test the software and prove nothing clinical."""
+"""Simulated B-mode pictures and elastograms. They test the software and prove nothing clinical."""
 
 from dataclasses import dataclass
 from pathlib import Path
@@ -27,7 +27,7 @@ class Phantom:
 
 
 def simulate(seed: int, malignant: bool, pixel_mm: float = PIXEL_MM) -> Phantom:
-    """A malignant lesion is taller and lobed, fades into a halo, casts a shadow and is stiff past its edge."""
+    """A cancer is taller and lobed, fades into a halo, casts a shadow and is stiff past its edge."""
     rng = np.random.default_rng([seed, malignant])
     depth_mm, across_mm = np.meshgrid(*(np.arange(0, size, pixel_mm) for size in FIELD_MM), indexing="ij")
 

@@ -5,6 +5,7 @@ import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import compress
 from pathlib import Path
 from typing import Any
 
@@ -108,8 +109,8 @@ def _measure_out_of_fold(
     overlaps = defaultdict(list)
     for fold in range(SEGMENTER_FOLDS):
         progress(fold / SEGMENTER_FOLDS, "Validating the segmenter")
-        networks = _fit_segmenter([subjects[index] for index in np.flatnonzero(folds != fold)])
-        for subject in (subjects[index] for index in np.flatnonzero(folds == fold)):
+        networks = _fit_segmenter(list(compress(subjects, folds != fold)))
+        for subject in compress(subjects, folds == fold):
             variants, dice_by_box = _variants(subject, networks)
             for name, value in dice_by_box.items():
                 overlaps[name].append(value)

@@ -4,6 +4,7 @@ import json
 import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
+from itertools import cycle
 from pathlib import Path
 
 import numpy as np
@@ -12,7 +13,7 @@ from sklearn.neural_network import MLPClassifier
 
 from .rays import FIRST_OUTLINE, RAYS, REACHES, BoxView, box_lattice, node_features, ray_nodes, sample_at
 from .segmenter import Network, box_window, next_outline, view_of
-from .variations import LOOSE, TIGHT, Marked, random_box
+from .variations import LOOSE, TIGHT, Marked, random_box, repainted
 
 ROUNDS = 3
 HIDDEN_UNITS = (48, 24)
@@ -20,6 +21,7 @@ NODES_PER_BOX = 256
 EPOCH_LEARNING_RATES = (6e-3, 3e-3, 5e-4)
 BOX_MARGINS = (LOOSE,) * 6 + (TIGHT, (0.0, 0.5))
 """One training box each."""
+REPAINTED_BOX_MARGINS = (LOOSE, (0.0, 0.7))
 DECIMALS = 4
 
 
@@ -31,10 +33,10 @@ class Example:
 
 
 def examples_of(scans: Sequence[Marked], rng: np.random.Generator) -> list[Example]:
-    """Boxes around one lesion, taken in turn from its scans."""
+    """Boxes around one lesion, on its scans in turn and on repainted copies."""
     examples = []
-    for index, margins in enumerate(BOX_MARGINS):
-        scan = scans[index % len(scans)]
+    painted = [(repainted(scans[-1], rng), margins) for margins in REPAINTED_BOX_MARGINS]
+    for scan, margins in [*zip(cycle(scans), BOX_MARGINS), *painted]:
         box = box_window(scan.picture, random_box(scan.mask, rng, margins))
         truth = box_lattice(box).sample_mask(scan.mask.voxels[0], scan.mask.window[1:])
         examples.append(Example(view_of(scan.picture, box), truth))

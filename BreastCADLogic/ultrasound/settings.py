@@ -14,7 +14,7 @@ class UltrasoundSettings(Settings):
         "exam",
         "Pixel size (mm)",
         "One size, or width and height. It overrides the file's own.",
-        bounds=(0, 5),
+        bounds=(1e-4, 5),
     )
     frame: int | None = option(
         None, "exam", "Frame", "The frame of a cine loop that shows the lesion, from 1.", bounds=(1, 100_000)

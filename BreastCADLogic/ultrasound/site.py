@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..errors import InputError, NotMeasurableError
-from ..features.contour import Contour, largest_piece
+from ..features.contour import EIGHT_NEIGHBOURS, Contour, largest_piece
 from ..imaging.grid import Window, relative_to
 from ..imaging.mask import Mask
 from ..imaging.pictures import Picture
@@ -19,9 +19,11 @@ NOMINAL_DIAMETER_MM = 10.0
 MAX_EXTENT_MM = 300
 MIN_DIAMETER_PIXELS = 8
 MAX_ELONGATION = 15
-"""Bounding box over diameter. Past it a mask is a stroke, and resampling it by its area would have no bound."""
-MAX_HIDDEN_SHARE = 0.1
-"""More than this of the lesion and its margin under overlays cannot be filled in from the rest."""
+"""Length over diameter. Past it a mask is a stroke, which resampling by its area would blow up."""
+MAX_BLOTTED_SHARE = 0.1
+"""More than this of the lesion and its margin under patches of colour cannot be filled in from the rest."""
+MAX_HIDDEN_SHARE = 0.3
+"""The same with thin marks included, which fill in well."""
 EDGE_SHARE = 0.1
 """A lesion with more than this of its perimeter on the pane's edge probably goes on past it."""
 
@@ -85,17 +87,19 @@ class Site:
     @cached_property
     def hidden_shares(self) -> dict[str, float]:
         """How much of the lesion and its margin each kind of overlay hides."""
-        overlays = {
-            "Colour Doppler or coloured marks": self.tissue.coloured,
-            "Calipers or other marks": self.tissue.burnt_in,
+        shares = {
+            "Colour Doppler or coloured marks": self._share_under(self.tissue.coloured),
+            "Calipers or other marks": self._share_under(self.tissue.burnt_in),
         }
-        overlays = {kind: marked for kind, marked in overlays.items() if marked.any()}
-        if not overlays:
-            return {}
-        width = 2 * round(0.1 * self.diameter_pixels) + 1
-        with_margin = ndimage.maximum_filter(self.inside_of(self.tissue.window), width)
-        shares = {kind: float(marked[with_margin].mean()) for kind, marked in overlays.items()}
         return {kind: share for kind, share in shares.items() if share > 0}
+
+    def _share_under(self, marked: np.ndarray) -> float:
+        return float(marked[self._with_margin].mean()) if marked.any() else 0.0
+
+    @cached_property
+    def _with_margin(self) -> np.ndarray:
+        width = 2 * round(0.1 * self.diameter_pixels) + 1
+        return ndimage.maximum_filter(self.inside_of(self.tissue.window), width)
 
     def require_resolved(self) -> None:
         if self.diameter_pixels < MIN_DIAMETER_PIXELS:
@@ -108,9 +112,9 @@ class Site:
         self._require_visible()
         rows, columns = self.window
         with_behind = (slice(rows.start, rows.stop + len(self.inside)), columns)
-        lattice = Lattice.covering(
-            with_behind, published.SAMPLE_MM / self.pixel_mm, published.BAND_PIXELS + 3
-        )
+        # A black shadow is told from the frame's background by the tissue beside it.
+        margins = published.BAND_PIXELS + 3 + np.array([0, self.diameter_mm / 2 / published.SAMPLE_MM])
+        lattice = Lattice.covering(with_behind, published.SAMPLE_MM / self.pixel_mm, margins)
         inside = lattice.sample_mask(self.inside, self.window) > 0.5
         if not inside.any():
             raise NotMeasurableError(f"The lesion is less than {published.SAMPLE_MM} mm across.")
@@ -125,7 +129,12 @@ class Site:
 
     def _require_visible(self) -> None:
         self.require_resolved()
-        if (share := sum(self.hidden_shares.values())) > MAX_HIDDEN_SHARE:
+        share = sum(self.hidden_shares.values())
+        if share > MAX_BLOTTED_SHARE and (
+            share > MAX_HIDDEN_SHARE
+            or self._share_under(ndimage.binary_opening(self.tissue.coloured, EIGHT_NEIGHBOURS))
+            > MAX_BLOTTED_SHARE
+        ):
             raise NotMeasurableError(
                 f"Colour or calipers hide {share:.0%} of the lesion and its margin. Use a plain B-mode frame."
             )

@@ -105,4 +105,4 @@ class Tissue:
 
 def grey_levels(picture: Picture, window: Window) -> np.ndarray:
     """From 0 to 255, whatever the file's depth."""
-    return (picture.image.voxels[0][window] * (WHITE / picture.full_scale)).astype(np.float32)
+    return picture.image.voxels[0][window].astype(np.float32) / np.float32(picture.full_scale / WHITE)

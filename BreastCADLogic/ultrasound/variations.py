@@ -1,4 +1,4 @@
-"""Other ways in which a lesion might have been scanned and marked, for training and for testing robustness."""
+"""Other ways in which a lesion might have been scanned and marked, for training and validation."""
 
 from dataclasses import dataclass
 
@@ -17,6 +17,7 @@ from .tissue import WHITE, Lattice, grey_levels
 LOOSE = (0.05, 0.35)
 """The range of a box's margin on each side, as a share of the lesion's width or height."""
 TIGHT = (0.0, 0.05)
+BRIGHT_SHARE = 0.25
 CROPPED_SHARE = 0.1
 """Of rescans, those in which the lesion nearly fills the frame."""
 
@@ -41,7 +42,7 @@ def rescanned(marked: Marked, rng: np.random.Generator) -> Marked:
     depth = lesion[0].stop + round((frame[0].stop - lesion[0].stop) * rng.uniform(0.5, 1))
     window: Window = (slice(0, depth), frame[1])
     if rng.random() < CROPPED_SHARE:
-        window = overlap(window, grown(lesion, size_of(lesion) * rng.uniform(0.1, 0.5)))
+        window = overlap(window, grown(lesion, size_of(lesion) * rng.uniform(0, 0.4)))
     step = float(np.exp(rng.uniform(-0.1, 0.9)))
     lattice = Lattice.covering(window, step)
     grey = lattice.sample(grey_levels(marked.picture, window), window) / np.float32(WHITE)
@@ -58,13 +59,28 @@ def rescanned(marked: Marked, rng: np.random.Generator) -> Marked:
     if rng.random() < 0.5:
         grey, inside = grey[:, ::-1], inside[:, ::-1]
     pixel_mm = marked.picture.pixel_mm
-    grid = picture_grid(*grey.shape, pixel_mm and (pixel_mm[0] * step, pixel_mm[1] * step))
+    grid = picture_grid(len(grey), grey.shape[1], pixel_mm and (pixel_mm[0] * step, pixel_mm[1] * step))
     picture = Picture(image=Image(grey[np.newaxis], grid), full_scale=WHITE)
     return Marked(picture, Mask.from_voxels(inside[np.newaxis], grid))
 
 
+def repainted(marked: Marked, rng: np.random.Generator) -> Marked:
+    """The lesion made plainly darker, or now and then brighter, than its surroundings, up to its outline.
+
+    Readers of one hospital share habits, such as drawing around a halo. This teaches that a clear edge wins.
+    """
+    diameter = 2 * np.sqrt(marked.mask.count / np.pi)
+    grid = marked.mask.grid
+    inside = marked.mask.within(grid.whole)[0].astype(np.float32)
+    share = ndimage.gaussian_filter(inside, rng.uniform(0.005, 0.04) * diameter, truncate=3)
+    grey = grey_levels(marked.picture, whole_frame(marked.picture))
+    toward = WHITE if rng.random() < BRIGHT_SHARE else 0
+    grey += (toward - grey) * share * rng.uniform(0.5, 0.95)
+    return Marked(Picture(image=Image(grey[np.newaxis], grid), full_scale=WHITE), marked.mask)
+
+
 def redrawn(mask: Mask, rng: np.random.Generator) -> Mask:
-    """The outline as another reader might draw it: smoother, a little wider or narrower, and off here and there."""
+    """The outline as another reader might draw it: smoother, wider or narrower, and off in places."""
     diameter = 2 * np.sqrt(mask.count / np.pi)
     window = mask.grid.grow(mask.window, 0.12 * diameter * mask.grid.spacing_mm)
     inside = mask.within(window)[0]
