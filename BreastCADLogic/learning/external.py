@@ -59,14 +59,20 @@ def scorable_part(test: Dataset, model: Model, warnings: list[str]) -> Dataset |
     values = test.lesion_features[model.feature_keys].to_numpy()
     kept = np.ones(len(values), dtype=bool)
     reasons: Counter[str] = Counter()
+    flagged = 0
     for lesion, row in enumerate(test.first_rows):
         try:
-            check_lesion(model, values[lesion], {}, test.contexts[row])
+            flagged += bool(check_lesion(model, values[lesion], {}, test.contexts[row]))
         except NotMeasurableError as reason:
             kept[lesion] = False
             reasons[f"× {reason}"] += 1
     if reasons:
         warnings.append(f"{reasons.total()} test lesions got no score: {describe_left_out(reasons)}.")
+    if flagged:
+        warnings.append(
+            f"{flagged} of {len(values)} test lesions were scored with a warning, such as an imputed or "
+            "out-of-range feature. `breastcad score` lists them."
+        )
     if len(set(test.lesion_labels[kept])) < 2:
         warnings.append("The scored test lesions do not hold both classes, so there are no test figures.")
         return None

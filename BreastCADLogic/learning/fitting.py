@@ -75,12 +75,12 @@ def fit_one(estimator: BaseEstimator, x: np.ndarray, labels: np.ndarray, patient
     name, classifier = stages[-1]
     takes_groups = has_fit_parameter(classifier, "groups")
     groups = {f"{name}__groups" if name else "groups": patients} if takes_groups else {}
-    estimator.fit(np.where(missing, medians, x), labels, **groups)
+    # Where nothing varies in these rows, shares of variance or of importance are 0/0.
+    with np.errstate(invalid="ignore"):
+        estimator.fit(np.where(missing, medians, x), labels, **groups)
+        importances = getattr(estimator, "feature_importances_", None)
     fit = _fitted(freeze(estimator), medians, x, labels, slice(None))
     held_out = getattr(classifier, "held_out_scores_", None)
-    # Trees that found no split have importances of 0/0.
-    with np.errstate(invalid="ignore"):
-        importances = getattr(estimator, "feature_importances_", None)
     return dataclasses.replace(
         fit,
         held_out_scores=None if held_out is None else held_out - fit.prior,

@@ -1,15 +1,17 @@
 """Selection, networks, whole protocols and scoring.
 
-BREASTCAD_MLXTEND_PYTHON names the Python of an environment with mlxtend 0.25.
+If mlxtend is not installed here, BREASTCAD_MLXTEND_PYTHON names the Python of an environment that has it.
 """
 
 import json
 import os
 import subprocess
+import sys
 import tempfile
 import warnings
 from collections.abc import Iterator
 from functools import partial
+from importlib.util import find_spec
 from pathlib import Path
 
 import numpy as np
@@ -49,8 +51,8 @@ def _selection() -> Row:
     (x, test_x), (labels, test_labels) = np.split(x, [646]), np.split(labels, [646])
     data = labelled_rows(table_of(x, labels))[0]
     job = partial(Engine(Plan(None)).cross_validate, Arm("", "", list(data.features), StepwiseLda()), data)
-    seconds, peer_seconds, note = best_seconds(job), None, f"{PEER_VARIABLE} is not set"
-    if python := os.environ.get(PEER_VARIABLE):
+    seconds, peer_seconds, note = best_seconds(job), None, "mlxtend is not installed"
+    if python := sys.executable if find_spec("mlxtend") else os.environ.get(PEER_VARIABLE):
         with tempfile.TemporaryDirectory() as folder:
             counts = [len(keys) for keys in job().selections[:3]]
             np.savez(Path(folder, "job.npz"), x=x, labels=labels, test_x=test_x, counts=counts)

@@ -1,4 +1,4 @@
-"""Times mlxtend's forward selection with LDA on some leave-one-out folds. Runs in its own environment."""
+"""Times mlxtend's forward selection with LDA on some leave-one-out folds. Argument: JOB.npz."""
 
 import json
 import sys

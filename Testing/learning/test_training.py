@@ -142,7 +142,7 @@ def other_patients(x, labels, **text):
 
 def test_a_test_table_is_scored_by_the_saved_model_and_changes_nothing_in_it():
     x, labels = cohort(seed=1)
-    x[0, 0] = np.nan
+    x[0, 0], x[1:, 0] = np.nan, x[1:, 0] + 3
     test = other_patients(x, labels)
     tested = quick(table_of(X, LABELS), test, size_feature="x1")
     probabilities = score_rows(test, quick(table_of(X, LABELS)).model)["probability"].to_numpy()[1:]
@@ -150,6 +150,7 @@ def test_a_test_table_is_scored_by_the_saved_model_and_changes_nothing_in_it():
     assert tested.validation["test"]["auc"] == pytest.approx(roc_auc_score(labels[1:], probabilities))
     assert tested.validation["test"]["comparisons"][1]["verdict"] == "superior"
     assert "1 test lesions got no score" in tested.validation["warnings"][0]
+    assert "out-of-range" in tested.validation["warnings"][1]
 
 
 @pytest.mark.parametrize(
