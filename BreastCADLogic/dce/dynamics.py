@@ -70,7 +70,7 @@ class LesionDynamics:
     block: Dynamics
     mask: Mask
     resampled_axes: tuple[int, ...] = ()
-    """The array axes along which a post-contrast frame was shifted."""
+    """The array axes along which a frame was shifted."""
 
     @property
     def timeline(self) -> Timeline:

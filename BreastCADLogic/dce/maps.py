@@ -67,12 +67,12 @@ def add_enhancement_maps(
 def frames_used(timeline: Timeline) -> dict[str, str]:
     """Facts that name the frames behind each result; three different ones are called early."""
     subtraction = timeline.name(timeline.nearest(SUBTRACTION_S))
-    facts = {"Subtraction and hot spot": f"{subtraction} minus {timeline.name_baseline()}"}
+    facts = {"Frames for subtraction and hot spot": f"{subtraction} minus {timeline.name_baseline()}"}
     if timeline.post_times_s.size < 2:
-        return facts | {"Early enhancement": timeline.name(timeline.pe_early_frame)}
+        return facts | {"Frame for early enhancement": timeline.name(timeline.pe_early_frame)}
     return facts | {
-        "Curve type": timeline.name_pair(timeline.curve_type_frames),
-        "Early enhancement, SER and FTV": timeline.name_pair(timeline.ser_frames),
+        "Frames for curve type": timeline.name_pair(timeline.curve_type_frames),
+        "Frames for SER, FTV and early enhancement": timeline.name_pair(timeline.ser_frames),
     }
 
 

@@ -80,8 +80,8 @@ def steadied_lesion(dynamics: Dynamics, mask: Mask, *, correct: bool) -> tuple[L
     motion = Motion(np.zeros((len(dynamics.frames), 3)))
     if correct:
         motion = _anchored(find_motion(dynamics, grid.grow(mask.window, CONTEXT_MM)), dynamics, mask)
-    post_shifts = motion.shifts_lps_mm[dynamics.timeline.first_post :] @ grid.axes_lps / grid.spacing_mm
-    resampled_axes = tuple(np.flatnonzero((np.abs(post_shifts) > 0.05).any(axis=0)).tolist())
+    shifts_voxels = motion.shifts_lps_mm @ grid.axes_lps / grid.spacing_mm
+    resampled_axes = tuple(np.flatnonzero((np.abs(shifts_voxels) > 0.05).any(axis=0)).tolist())
     return LesionDynamics(motion.corrected(dynamics, window), mask, resampled_axes), motion
 
 

@@ -2,14 +2,17 @@
 
 import numpy as np
 from scipy import ndimage
+from scipy.spatial import KDTree
 
 from ..imaging.grid import Grid
 from ..imaging.mask import Mask
 
 VESSEL_RADIUS_MM = 2.0
 """A ball of this radius fits in a mass, but not in a vessel or the skin."""
-BRANCH_SHARE = 0.2
-"""Of a mass's radius: a thin branch that reaches further from it is taken for a vessel."""
+SHORT_SHARE = 0.25
+"""Of a mass's radius: how far any thin branch may reach. One that tapers may reach a whole radius."""
+TAPER = 0.42
+"""A branch tapers if its centroid lies within this share of its length: 1/4 for a cone, 1/2 for a tube."""
 EVERY_NEIGHBOUR = np.ones((3, 3, 3), bool)
 
 
@@ -38,31 +41,45 @@ def without_vessels(region: np.ndarray, index: np.ndarray, grid: Grid, *, mass: 
         return region
     body = nearest_component(ndimage.binary_dilation(centres, ball, mask=part), index, grid)
     body_radius_mm = (np.count_nonzero(body) * grid.voxel_volume_mm3 * 3 / (4 * np.pi)) ** (1 / 3)
-    reach_mm = max(BRANCH_SHARE * body_radius_mm, 2) if mass else max(body_radius_mm, 6)
-    near = ndimage.maximum_filter(body, 2 * np.ceil(reach_mm / grid.spacing_mm - 1e-6).astype(int) + 1)
     # Without the layer that coats the body, branches no longer touch each other.
-    coated = ndimage.binary_dilation(body, mask=part)
-    branches, count = ndimage.label(part & ~coated, EVERY_NEIGHBOUR)
-    runs_on = np.zeros(count + 1, bool)
-    runs_on[branches[~near]] = True
-    runs_on[0] = False
+    branches, count = ndimage.label(part & ~ndimage.binary_dilation(body, mask=part), EVERY_NEIGHBOUR)
+    runs_on = np.r_[False, _runs_on(branches, count, body, grid, body_radius_mm, mass=mass)]
     cut_off = ndimage.maximum_filter(runs_on[branches], 3)
     kept = np.zeros_like(region)
     kept[window] = nearest_component(body | (part & ~cut_off), np.argwhere(body)[0], grid)
     return kept
 
 
-def filled(region: np.ndarray, slice_axis: int | None) -> np.ndarray:
-    """Without holes. Given a slice axis, also without those that are closed only within their slice."""
-    neighbours = ndimage.generate_binary_structure(3, 1)
-    padding = [(1, 1)] * 3
-    if slice_axis is not None:
-        np.moveaxis(neighbours, slice_axis, 0)[::2] = False
-    outside, count = ndimage.label(~np.pad(region, padding), neighbours)
-    reaches_side = np.zeros(count + 1, bool)
-    for axis in {0, 1, 2} - {slice_axis}:
-        reaches_side[outside.take(0, axis)] = True
-    return ~reaches_side[outside[1:-1, 1:-1, 1:-1]]
+def _runs_on(
+    branches: np.ndarray, count: int, body: np.ndarray, grid: Grid, body_radius_mm: float, *, mass: bool
+) -> np.ndarray:
+    """For each labelled branch, whether it is neither short nor a tapering spicule."""
+    surface = KDTree(np.argwhere(body & ~ndimage.binary_erosion(body)) * grid.spacing_mm)
+    distances_mm = surface.query(np.argwhere(branches) * grid.spacing_mm)[0]
+    labels = branches[branches > 0] - 1
+    nearest_mm, farthest_mm = np.full(count, np.inf), np.zeros(count)
+    np.minimum.at(nearest_mm, labels, distances_mm)
+    np.maximum.at(farthest_mm, labels, distances_mm)
+    mean_mm = np.bincount(labels, distances_mm) / np.bincount(labels)
+    tapers = mean_mm - nearest_mm < TAPER * (farthest_mm - nearest_mm)
+    short_mm = max(SHORT_SHARE * body_radius_mm, 3) if mass else max(body_radius_mm, 6)
+    return farthest_mm > 1e-6 + np.where(tapers, max(body_radius_mm, short_mm), short_mm)
+
+
+def filled(region: np.ndarray, grid: Grid, *, mass: bool) -> np.ndarray:
+    """Without holes. A mass also keeps a centre whose wall has a gap, if some plane encloses it."""
+    window = Mask.from_voxels(region, grid).window
+    outside = ~np.pad(region[window], 1)
+    solid = np.zeros_like(region)
+    for across in range(3) if mass else [None]:
+        neighbours = ndimage.generate_binary_structure(3, 1)
+        if across is not None:
+            np.moveaxis(neighbours, across, 0)[::2] = False
+        labels, count = ndimage.label(outside, neighbours)
+        enclosed = np.ones(count + 1, bool)
+        enclosed[labels.take(0, axis=1 if across == 0 else 0)] = False
+        solid[window] |= enclosed[labels[1:-1, 1:-1, 1:-1]]
+    return solid
 
 
 def _ball(radius_mm: float, grid: Grid) -> np.ndarray:

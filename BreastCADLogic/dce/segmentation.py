@@ -89,7 +89,6 @@ def _grown_mask(dynamics: Dynamics, click: np.ndarray, settings: DceSettings) ->
 class _Box:
     grid: Grid
     click: np.ndarray
-    slice_axis: int
     baseline: np.ndarray
     curves: np.ndarray
     """Smoothed subtractions, of shape (frame, *grid.shape). Unlike S/S₀ they are quiet in dark fat."""
@@ -114,7 +113,7 @@ class _Box:
         noise *= float(np.linalg.norm(ndimage.gaussian_filter(impulse, sigmas * (np.array(rise.shape) > 1))))
         enhancing = (rise > LEAST_CONTRAST_TO_NOISE * noise) & (baseline > 0)
         enhancing &= 100 * curves.max(axis=0) > LEAST_RISE_PERCENT * baseline
-        return cls(block.grid, click, slice_axis, baseline, curves, rise, enhancing)
+        return cls(block.grid, click, baseline, curves, rise, enhancing)
 
     def segment(self, settings: DceSettings) -> np.ndarray | None:
         start = self._start()
@@ -126,7 +125,7 @@ class _Box:
             inside = self._settled(0.75, start, settings)
         if inside is None or self._is_gland(inside):
             return None
-        return filled(inside, self.slice_axis if settings.lesion_type == "mass" else None)
+        return filled(inside, self.grid, mass=settings.lesion_type == "mass")
 
     def _is_gland(self, inside: np.ndarray) -> bool:
         large = np.count_nonzero(inside) * self.grid.voxel_volume_mm3 > 1000 * LARGEST_SLOW_ML
@@ -182,7 +181,9 @@ class _Box:
 
     def _lesion_among(self, members: np.ndarray, start: np.ndarray, settings: DceSettings) -> np.ndarray:
         inside = nearest_component(members, start, self.grid)
-        return without_vessels(inside, start, self.grid, mass=settings.lesion_type == "mass")
+        # Filled first, the thin wall of a necrotic centre is not mistaken for a vessel.
+        mass = settings.lesion_type == "mass"
+        return inside & without_vessels(filled(inside, self.grid, mass=mass), start, self.grid, mass=mass)
 
 
 def _voxel_window(index: np.ndarray) -> Window:

@@ -165,7 +165,10 @@ def test_pre_contrast_frames_are_averaged():
     frames = [frame.voxels + offset for frame, offset in zip(exam.frames, (-9, 9, 0, 0, 0, 0), strict=True)]
     result = measured(exam_of(frames, mask.grid, exam.times_s), mask)
     assert result.features["dce.lesion.ktrans"] == pytest.approx(100, rel=1e-3)
-    assert result.facts["Subtraction and hot spot"] == "frame 3 (60 s) minus the mean of frames 1 to 2"
+    assert (
+        result.facts["Frames for subtraction and hot spot"]
+        == "frame 3 (60 s) minus the mean of frames 1 to 2"
+    )
 
 
 @pytest.mark.parametrize(

@@ -185,7 +185,7 @@ def test_real_motion_is_followed_as_a_dark_spot_in_the_mass_shows(data):
     times_s = stored["t"].ravel()
     grid = Grid.axial((1, 192, 192), (5, 1.33, 1.33))  # The file has no pixel size; this one is assumed.
     exam = exam_of(stored["DCEdata"][:, None], grid, times_s - times_s[3] - 5)
-    dynamics, window = Dynamics.of(exam), np.s_[0:1, 108:120, 95:107]
+    dynamics, window = Dynamics.of(exam), np.s_[0:1, 103:115, 95:107]
     _, motion = steadied_lesion(dynamics, clicked(exam, grid.to_lps((0, 113, 101))), correct=True)
 
     def wander_pixels(block):

@@ -6,6 +6,7 @@ from scipy import ndimage
 
 from BreastCADLogic.dce import DcePhantom, PhantomLesion
 from BreastCADLogic.errors import InputError
+from BreastCADLogic.features.shape import Shape
 from BreastCADLogic.imaging.mask import Mask
 from BreastCADLogic.imaging.phantom_anatomy import Body, LesionShape, centred_grid
 from Testing.dce.builders import clicked, close_up, dice, exam_of, plain_exam
@@ -108,3 +109,17 @@ def test_one_slice_with_missing_voxels():
     exam, truth = plain_exam(spacing_mm=(50, 1, 1), noise=3)
     exam.frames[1].voxels[0, 20:23, 20] = np.nan
     assert dice(clicked(exam, CENTRE), truth) > 0.97
+
+
+def test_spicules_are_kept():
+    phantom = close_up(DcePhantom.random(0, True, "spiculated"), (1.1, 0.8, 0.8))
+    found = clicked(phantom.exam(), phantom.lesions[0].shape.centre_lps)
+    assert Shape(found).face_area_mm2 == pytest.approx(Shape(phantom.masks()[0]).face_area_mm2, rel=0.1)
+
+
+def test_a_necrotic_centre_is_kept_though_its_wall_has_a_gap():
+    exam, truth = plain_exam(12, noise=3)
+    dead = plain_exam(8)[1].within(truth.grid.whole)
+    dead[10:, 21:24, 21:24] = True
+    frames = [np.where(dead, exam.frames[0].voxels, frame.voxels) for frame in exam.frames]
+    assert dice(clicked(exam_of(frames, truth.grid), CENTRE), truth) > 0.97

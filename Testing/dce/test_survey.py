@@ -23,8 +23,11 @@ def test_maps_follow_their_formulas_across_slabs():
     np.testing.assert_array_equal(maps["curve_type"].voxels, first >= 750)
     for axis, name in enumerate(("mip_axial", "mip_coronal", "mip_sagittal")):
         np.testing.assert_array_equal(maps[name].voxels, (first - before).max(axis, keepdims=True))
-    assert result.facts["Curve type"] == "early frame 2 (70 s), late frame 4 (440 s)"
-    assert result.facts["Early enhancement, SER and FTV"] == "early frame 3 (160 s), late frame 4 (440 s)"
+    assert result.facts["Frames for curve type"] == "early frame 2 (70 s), late frame 4 (440 s)"
+    assert (
+        result.facts["Frames for SER, FTV and early enhancement"]
+        == "early frame 3 (160 s), late frame 4 (440 s)"
+    )
 
 
 def test_noise_in_air_is_not_shown_as_enhancement():
