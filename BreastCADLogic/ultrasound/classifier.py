@@ -8,6 +8,8 @@ from ..learning.classifiers.blend import normal_scores
 from ..learning.steps import Branches, RadialBasis, Step, linear
 
 COST = 0.3
+LINEAR_SHARE = 0.2
+"""The linear kernel's weight, the radial one's being 1."""
 
 
 class RankedSvm(StepClassifier):
@@ -19,13 +21,14 @@ class RankedSvm(StepClassifier):
     """
 
     def _fit_steps(self, x: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> list[Step]:
-        normalise, width = normal_scores(x), x.shape[1]
+        normalise = normal_scores(x)
+        gamma, scale = 1 / (2 * x.shape[1]), LINEAR_SHARE / x.shape[1]
         # Rounded, the support vectors take a third of the room in the model file.
-        ranked, gamma = normalise(x).round(2), 1 / (2 * width)
-        kernel = RadialBasis(ranked, gamma)(ranked) + ranked @ ranked.T / width
+        ranked = normalise(x).round(2)
+        kernel = RadialBasis(ranked, gamma)(ranked) + scale * ranked @ ranked.T
         machine = SVC(C=COST, kernel="precomputed").fit(kernel, labels)
         support, weights = ranked[machine.support_], machine.dual_coef_[0]
         parts = Branches(
-            [[RadialBasis(support, gamma), linear(weights, 0)], [linear(weights @ support / width, 0)]]
+            [[RadialBasis(support, gamma), linear(weights, 0)], [linear(scale * weights @ support, 0)]]
         )
         return [normalise, parts, linear(np.ones(2), machine.intercept_[0])]

@@ -8,7 +8,7 @@ from ..imaging.image import Image
 from .panes import grown, overlap
 from .relative import DIAMETER_PIXELS, PROFILE_OFFSETS, RelativeLesion
 from .site import Site
-from .tissue import WHITE, Lattice
+from .tissue import WHITE, Sampling
 
 STIFFNESS_CLASSES = (
     MapClass(1, "Stiff", "#d7301f"),
@@ -19,15 +19,15 @@ RIBBON_HALF_WIDTH = 2.0
 """In pixels of the lesion's relative patch."""
 
 
-def margin_map(site: Site, lattice: Lattice, lesion: RelativeLesion) -> ParameterMap:
+def margin_map(site: Site, sampling: Sampling, lesion: RelativeLesion) -> ParameterMap:
     """A ribbon along the outline, coloured by how sharp the margin is there."""
-    window = overlap(grown(site.window, (RIBBON_HALF_WIDTH + 1) * lattice.step), site.pane)
+    window = overlap(grown(site.window, (RIBBON_HALF_WIDTH + 1) * sampling.step), site.pane)
     places = [
         (np.arange(span.start, span.stop) - first) / step
-        for span, first, step in zip(window, lattice.first, lattice.step, strict=True)
+        for span, first, step in zip(window, sampling.first, sampling.step, strict=True)
     ]
     samples = np.argwhere(np.abs(lesion.distance) <= RIBBON_HALF_WIDTH)
-    ribbon = np.full(lattice.shape, np.nan, np.float32)
+    ribbon = np.full(sampling.shape, np.nan, np.float32)
     nearest = np.abs((samples @ (1, 1j))[:, None] - lesion.points @ (1, 1j)).argmin(axis=1)
     ribbon[tuple(samples.T)] = lesion.sharpness[nearest]
     sharpness = ribbon[np.ix_(*(np.rint(axis).astype(int) for axis in places))]

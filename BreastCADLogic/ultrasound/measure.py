@@ -41,9 +41,9 @@ def measure_lesion(exam: UltrasoundExam, lesion: Lesion, settings: UltrasoundSet
     with measured.attempt(keys_of(catalogue.GREY)):
         measured.add(published.grey_features(*site.standard_patch()), prefix=PREFIX, undefined=NO_TISSUE)
     with measured.attempt([*keys_of(catalogue.RELATIVE), "maps.margin_sharpness"]):
-        lattice, scaled = site.relative_lesion()
+        sampling, scaled = site.relative_lesion()
         measured.add(relative_features(scaled), prefix=catalogue.RELATIVE_PREFIX, undefined=NO_TISSUE)
-        measured.maps.append(margin_map(site, lattice, scaled))
+        measured.maps.append(margin_map(site, sampling, scaled))
         measured.plots.append(margin_plot(scaled))
     if exam.elastogram:
         with measured.attempt([*keys_of(catalogue.STRAIN), "maps.stiffness", "maps.stiffness_class"]):

@@ -12,7 +12,7 @@ from scipy import ndimage
 
 from ..imaging.grid import Window
 from .panes import size_of
-from .tissue import Lattice, Tissue
+from .tissue import Sampling, Tissue
 
 BOX_SAMPLES = 64
 MARGIN_SAMPLES = 20
@@ -36,7 +36,7 @@ class BoxView:
 
     @classmethod
     def of(cls, tissue: Tissue, box: Window) -> "BoxView":
-        patch = tissue.patch(box_lattice(box))
+        patch = tissue.patch(box_sampling(box))
         echo = ndimage.gaussian_filter(patch.grey, 0.7)
         within = echo[MARGIN_SAMPLES:-MARGIN_SAMPLES, MARGIN_SAMPLES:-MARGIN_SAMPLES]
         echo = (echo - within.mean()) / (within.std() + 1e-3)
@@ -46,12 +46,12 @@ class BoxView:
         return cls(layers, float(np.log(width / height)))
 
 
-def box_lattice(box: Window) -> Lattice:
-    return Lattice.covering(box, size_of(box) / BOX_SAMPLES, MARGIN_SAMPLES)
+def box_sampling(box: Window) -> Sampling:
+    return Sampling.covering(box, size_of(box) / BOX_SAMPLES, MARGIN_SAMPLES)
 
 
 def sample_at(layers: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """Layers on the box's lattice, interpolated at places of shape (..., 2)."""
+    """Layers on the box's sampling, interpolated at places of shape (..., 2)."""
     side = len(layers)
     position = np.clip(places * (BOX_SAMPLES / 2) + (side - 1) / 2, 0, side - 1.001).astype(np.float32)
     corner = position.astype(np.int32)

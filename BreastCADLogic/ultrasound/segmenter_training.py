@@ -11,7 +11,7 @@ import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPClassifier
 
-from .rays import FIRST_OUTLINE, RAYS, REACHES, BoxView, box_lattice, node_features, ray_nodes, sample_at
+from .rays import FIRST_OUTLINE, RAYS, REACHES, BoxView, box_sampling, node_features, ray_nodes, sample_at
 from .segmenter import Network, box_window, next_outline, view_of
 from .variations import LOOSE, TIGHT, Marked, random_box, repainted
 
@@ -29,7 +29,7 @@ DECIMALS = 4
 class Example:
     view: BoxView
     truth: np.ndarray
-    """The drawn mask on the view's lattice."""
+    """The drawn mask on the view's sampling."""
 
 
 def examples_of(scans: Sequence[Marked], rng: np.random.Generator) -> list[Example]:
@@ -38,7 +38,7 @@ def examples_of(scans: Sequence[Marked], rng: np.random.Generator) -> list[Examp
     painted = [(repainted(scans[-1], rng), margins) for margins in REPAINTED_BOX_MARGINS]
     for scan, margins in [*zip(cycle(scans), BOX_MARGINS), *painted]:
         box = box_window(scan.picture, random_box(scan.mask, rng, margins))
-        truth = box_lattice(box).sample_mask(scan.mask.voxels[0], scan.mask.window[1:])
+        truth = box_sampling(box).sample_mask(scan.mask.voxels[0], scan.mask.window[1:])
         examples.append(Example(view_of(scan.picture, box), truth))
     return examples
 

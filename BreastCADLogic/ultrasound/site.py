@@ -12,7 +12,7 @@ from ..imaging.mask import Mask
 from ..imaging.pictures import Picture
 from . import published, relative
 from .panes import centre_of, grown, overlap, pane_at, size_of
-from .tissue import Lattice, Patch, Tissue
+from .tissue import Patch, Sampling, Tissue
 
 NOMINAL_DIAMETER_MM = 10.0
 """Without a pixel size, scales in mm are applied as if the lesion were this wide, as the usual one is."""
@@ -114,18 +114,18 @@ class Site:
         with_behind = (slice(rows.start, rows.stop + len(self.inside)), columns)
         # A black shadow is told from the frame's background by the tissue beside it.
         margins = published.BAND_PIXELS + 3 + np.array([0, self.diameter_mm / 2 / published.SAMPLE_MM])
-        lattice = Lattice.covering(with_behind, published.SAMPLE_MM / self.pixel_mm, margins)
-        inside = lattice.sample_mask(self.inside, self.window) > 0.5
+        sampling = Sampling.covering(with_behind, published.SAMPLE_MM / self.pixel_mm, margins)
+        inside = sampling.sample_mask(self.inside, self.window) > 0.5
         if not inside.any():
             raise NotMeasurableError(f"The lesion is less than {published.SAMPLE_MM} mm across.")
-        return self.tissue.patch(lattice), inside
+        return self.tissue.patch(sampling), inside
 
-    def relative_lesion(self) -> tuple[Lattice, relative.RelativeLesion]:
+    def relative_lesion(self) -> tuple[Sampling, relative.RelativeLesion]:
         self._require_visible()
         step = self.diameter_mm / relative.DIAMETER_PIXELS / self.pixel_mm
-        lattice = Lattice.covering(self.window, step, relative.MARGIN_PIXELS)
-        share_inside = lattice.sample_mask(self.inside, self.window)
-        return lattice, relative.RelativeLesion(self.tissue.patch(lattice), share_inside)
+        sampling = Sampling.covering(self.window, step, relative.MARGIN_PIXELS)
+        share_inside = sampling.sample_mask(self.inside, self.window)
+        return sampling, relative.RelativeLesion(self.tissue.patch(sampling), share_inside)
 
     def _require_visible(self) -> None:
         self.require_resolved()

@@ -17,7 +17,7 @@ BLANK = 3.0
 
 
 @dataclass(frozen=True, eq=False)
-class Lattice:
+class Sampling:
     """Evenly spaced sample points in a frame. Everything is in its pixels, as (row, column)."""
 
     first: np.ndarray
@@ -25,7 +25,7 @@ class Lattice:
     shape: tuple[int, ...]
 
     @classmethod
-    def covering(cls, window: Window, step: ArrayLike, margin: ArrayLike = 0) -> "Lattice":
+    def covering(cls, window: Window, step: ArrayLike, margin: ArrayLike = 0) -> "Sampling":
         """Samples over `window` and `margin` more samples on each side, with the same centre."""
         step = np.broadcast_to(np.asarray(step, float), 2)
         counts = np.ceil(size_of(window) / step - 1e-6 + 2 * np.ceil(margin)).astype(int)
@@ -93,9 +93,9 @@ class Tissue:
         burnt_in = burnt_in_pixels(grey) & ~coloured
         return cls(window, filled_in(grey, with_fringe(coloured | burnt_in)), coloured, burnt_in)
 
-    def patch(self, lattice: Lattice) -> Patch:
-        grey = lattice.sample(self.grey, self.window)
-        in_window = lattice.within(self.window)
+    def patch(self, sampling: Sampling) -> Patch:
+        grey = sampling.sample(self.grey, self.window)
+        in_window = sampling.within(self.window)
         echoes = (grey > BLANK) & in_window
         # A cyst or a shadow can be as black as the background, but it has echoes to its left and right.
         from_left = np.logical_or.accumulate(echoes, axis=1)

@@ -12,7 +12,7 @@ from ..imaging.mask import Mask
 from ..imaging.pictures import Picture
 from ..imaging.pictures_pixels import picture_grid
 from .panes import grown, overlap, size_of, start_of, whole_frame
-from .tissue import WHITE, Lattice, grey_levels
+from .tissue import WHITE, Sampling, grey_levels
 
 LOOSE = (0.05, 0.35)
 """The range of a box's margin on each side, as a share of the lesion's width or height."""
@@ -44,9 +44,9 @@ def rescanned(marked: Marked, rng: np.random.Generator) -> Marked:
     if rng.random() < CROPPED_SHARE:
         window = overlap(window, grown(lesion, size_of(lesion) * rng.uniform(0, 0.4)))
     step = float(np.exp(rng.uniform(-0.1, 0.9)))
-    lattice = Lattice.covering(window, step)
-    grey = lattice.sample(grey_levels(marked.picture, window), window) / np.float32(WHITE)
-    inside = lattice.sample_mask(marked.mask.voxels[0], marked.mask.window[1:]) > 0.5
+    sampling = Sampling.covering(window, step)
+    grey = sampling.sample(grey_levels(marked.picture, window), window) / np.float32(WHITE)
+    inside = sampling.sample_mask(marked.mask.voxels[0], marked.mask.window[1:]) > 0.5
 
     grey = ndimage.gaussian_filter(grey, rng.uniform(0, 1.0) * np.array([1, 1.6]))
     speckle = ndimage.gaussian_filter(rng.standard_normal(grey.shape, np.float32), (0.6, 1.2))
