@@ -65,7 +65,7 @@ class BreastCAD(ScriptedLoadableModule):
 class BreastCADWidget(ScriptedLoadableModuleWidget):
     def setup(self) -> None:
         from BreastCADLib.panel.panel import Panel
-        from BreastCADLib.scene.cohort_logic import Logic
+        from BreastCADLib.scene.logic import Logic
 
         super().setup()
         self.logic = Logic()

@@ -3,6 +3,19 @@
 from pathlib import Path
 
 import BreastCADLogic
+from BreastCADLogic.lazy import lazy_exports
 
 RESOURCES = Path(BreastCADLogic.__file__).parents[1] / "Resources"
 """Beside the library, both in a checkout and when installed."""
+
+__all__, __getattr__ = lazy_exports(
+    __name__,
+    {
+        "scene.logic": ["Logic"],
+        "scene.packages": ["installPackages"],
+        "scene.results": ["staleReason", "table"],
+        "scene.state": ["Case", "cases"],
+        "scene.task": ["Cancelled", "Task", "WorkerFault"],
+        "scene.views": ["mapNode"],
+    },
+)

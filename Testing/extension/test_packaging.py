@@ -2,7 +2,6 @@
 
 import ast
 import json
-import os
 import re
 import shutil
 import subprocess
@@ -66,26 +65,8 @@ def test_the_self_test_passes_when_installed_with_only_slicers_packages(installe
     """In a process, and a worker, in which the packages that Slicer lacks cannot be imported."""
     for name in NOT_BUNDLED:
         (tmp_path / f"{name}.py").write_text(f"raise ModuleNotFoundError(name={name!r})")
-    script = f"""
-import sys, unittest
-from pathlib import Path
-sys.path[:] = [each for each in sys.path if each != {str(tmp_path)!r}]
-sys.path.append({str(ROOT)!r})
-from Testing.host import desktop
-desktop.start()
-sys.path[:] = [{str(tmp_path)!r}, {str(installed)!r}, *(each for each in sys.path if not each.startswith({str(ROOT)!r}) or "site-packages" in each)]
-for name in [name for name in sys.modules if name.partition(".")[0] in {NOT_BUNDLED!r}]:
-    del sys.modules[name]
-source, module = desktop.load_module(Path({str(installed)!r}, "BreastCAD.py"))
-widget = desktop.open_widget(source)
-outcome = unittest.TextTestRunner().run(unittest.defaultTestLoader.loadTestsFromTestCase(source.BreastCADTest))
-desktop.wait_until(lambda: True)
-widget.cleanup()
-own = [each.__file__ for name, each in sys.modules.items() if name.startswith("BreastCAD")]
-assert outcome.wasSuccessful() and outcome.testsRun and all(each.startswith({str(installed)!r}) for each in own)
-"""
-    environment = os.environ | {"PYTHONPATH": str(tmp_path)}
-    subprocess.run([sys.executable, "-c", script], cwd=installed.parent, env=environment, check=True)
+    command = [sys.executable, Path(__file__).with_name("run_installed.py"), installed, tmp_path]
+    subprocess.run(command, check=True)
 
 
 def test_a_checkout_is_discovered_and_offers_phantoms_in_sample_data(user, desktop):

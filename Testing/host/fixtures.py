@@ -32,7 +32,7 @@ def desktop(scene):
 @pytest.fixture
 def logic(scene):
     """The scripting interface, without any widget."""
-    from BreastCADLib.scene.cohort_logic import Logic
+    from BreastCADLib.scene.logic import Logic
 
     logic = Logic()
     yield logic

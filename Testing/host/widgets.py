@@ -25,6 +25,7 @@ class ctkCollapsibleButton(QtWidgets.QAbstractButton):
         super().__init__(parent)
         self._collapsed = False
         self.setContentsMargins(0, self.BAR_HEIGHT, 0, 0)
+        self.setSizePolicy(QtWidgets.QSizePolicy.Policy.Preferred, QtWidgets.QSizePolicy.Policy.Preferred)
 
     def _collapse(self, collapsed):
         self._collapsed = collapsed

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 import slicer
+import vtk
 
 from BreastCADLib.scene import cursor, frames, layouts, lesions, results, state, views
 from BreastCADLogic.imaging.image import Image
@@ -123,9 +124,10 @@ def test_a_second_case_inherits_the_method_but_nothing_of_the_patient(user, tmp_
     first = small_case(user)
     user.choose(user.field("plasma_curve"), "fast")
     user.choose(user.field("lesion_type"), "non-mass")
+    user.click(user.field("synthetic"))
     user.click("analyzeButton")
     document = first.results
-    assert document["lesions"][0]["context"]["lesion_type"] == "non-mass"
+    assert (document["lesions"][0]["context"]["lesion_type"], document["synthetic"]) == ("non-mass", True)
 
     user.click("phantomButton")
     second = user.case
@@ -198,6 +200,12 @@ def test_cancel_and_bad_input_leave_the_panel_usable(user, desktop, tmp_path):
     (tmp_path / "model.json").write_text("<b>not a model</b>")
     user.click("modelButton", tmp_path / "model.json")
     assert "model.json" in user.message
+    warp = slicer.mrmlScene.AddNewNodeByClass("vtkMRMLTransformNode")
+    warp.SetAndObserveTransformToParent(vtk.vtkThinPlateSplineTransform())
+    case.views[0].SetAndObserveTransformNodeID(warp.GetID())
+    user.wait()
+    assert "Harden it" in user.message
+    case.views[0].SetAndObserveTransformNodeID(None)
     user.click("modelButton", "")
     assert (user.message, case.model) == ("", None)
     user.click("openFilesButton", [tmp_path / "model.json"])

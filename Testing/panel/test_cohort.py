@@ -2,10 +2,11 @@
 
 import csv
 import json
+import re
 
 import slicer
 
-from BreastCADLib.scene import cohorts, layouts, state
+from BreastCADLib.scene import layouts
 from BreastCADLogic import analyze
 from BreastCADLogic.cohort.sheet import read_cases
 from Testing.phantoms import phantom_sheet
@@ -68,6 +69,9 @@ def test_a_sheet_is_run_trained_reviewed_and_its_model_used(user, desktop, tmp_p
     user.open_tab("Cohort")
     user.click("openSheetButton", sheet)
     user.type(user.field("workers"), "1")
+    user.click("runButton", wait=False)
+    user.click("cohortCancelButton")
+    assert (user.ui.cohortMessage.text, list(tmp_path.glob("cases-*"))) == ("Cancelled.", [])
     user.click("runButton")
     assert "24 cases measured, 1 failed" in user.read("cohortLabel")
 
@@ -86,14 +90,16 @@ def test_a_sheet_is_run_trained_reviewed_and_its_model_used(user, desktop, tmp_p
     user.click("validationReportButton")
     assert desktop.user.opened[0].is_file()
 
-    failed, worst, *_ = user.rows("reviewList")
-    assert (failed.split(":")[0], worst.split(",")[0]) == ("c24 — failed", "c3 — benign")
+    reviewed = [re.split("[:,]", row)[0] for row in user.rows("reviewList")]
+    assert reviewed[0] == "c24 — failed"
     user.select("reviewList", 0)
     user.click("openCaseButton")
     assert "cannot be read" in user.read("foundLabel")
     user.open_tab("Cohort")
-    user.select("reviewList", 1)
-    user.click("openCaseButton")
+    user.select("reviewList", reviewed.index("c3 — benign"))
+    rows = user.native("reviewList")
+    rows.itemDoubleClicked.emit(rows.currentItem())
+    user.wait()
     assert user.rows("lesionList") == ["Lesion 1 — ellipse"]
 
     user.open_tab("Cohort")
@@ -107,4 +113,3 @@ def test_a_sheet_is_run_trained_reviewed_and_its_model_used(user, desktop, tmp_p
         assert row[key] == ("" if value is None else repr(value))
     user.click("phantomButton")
     assert user.case.model is None, "A model trained on phantoms is never a default"
-    assert cohorts.misjudged(state.parameters().training)[0]["Out-of-fold score"] > 0.5

@@ -53,6 +53,7 @@ def test_duke_from_its_dicom_with_one_click(user, data, tmp_path):
         view.click(flipRasLps(case.grid(0).to_lps([16, 64, 107])))
     user.wait()
     assert user.rows("lesionList") == ["Lesion 1 — click"]
+    user.click("surveyBox")
     user.click("analyzeButton")
     lesion = assert_equals_command(case, tmp_path / "command", "dce", *zips, f"--seed={mark_numbers(case)}")
     assert lesion["features"]["dce.hotspot.kep"] is None
@@ -79,13 +80,14 @@ def test_duke_from_its_dicom_with_one_click(user, data, tmp_path):
 
     # As after a saved scene is loaded: the files are unknown, and the nodes are all there is.
     from_files = case.results["lesions"][0]
-    user.widget.logic.exams.links.clear()
-    user.click("surveyBox")
+    user.widget.logic.exams.forgetFiles()
     user.click("analyzeButton")
     (from_nodes,) = case.results["lesions"]
     assert from_nodes["context"]["acquisition"] == pytest.approx(from_files["context"]["acquisition"])
     for key, value in from_files["features"].items():
         assert from_nodes["features"][key] == (value and pytest.approx(value, rel=1e-9)), key
+    user.click("dicomButton", data / "duke-breast-dce", tmp_path)
+    assert "BreastCAD-DICOM-2" in user.message
 
 
 def test_ge_exam_as_slicers_importer_leaves_it_gets_its_true_times(user, data, tmp_path):
@@ -189,7 +191,9 @@ def test_two_mammographic_views_are_one_lesion(user, data, tmp_path):
         )
         draw_region(user, "ellipseButton", view, [centre - radii, centre + radii])
         assert np.array(mark_numbers(case, view).split(","), float) == pytest.approx([*centre, *radii], abs=1)
-        assert case.markups(view)[0].GetDisplayNode().GetNthViewNodeID(0).endswith(("Red", "Yellow")[view])
+        (region,) = case.markups(view)
+        for node in (region, region.GetNodeReference("ellipse")):
+            assert node.GetDisplayNode().GetNthViewNodeID(0).endswith(("Red", "Yellow")[view])
     assert user.rows("lesionList") == ["Lesion 1 — ellipse in view 1, ellipse in view 2"]
     user.choose("modelBox", "buchbinder")
     user.click("analyzeButton")

@@ -1,18 +1,23 @@
 """However an exam got into the scene, the worker must get the same exam."""
 
+from types import SimpleNamespace
+
 import numpy as np
 import PIL.Image
+import pydicom
 import pytest
 import slicer
 from scipy.spatial.transform import Rotation
 
-from BreastCADLib.scene import frames
+from BreastCADLib.scene import frames, state
 from BreastCADLogic import Box, CaseRequest, Ellipse, InputError, Outline, analyze, analyze_exam, read_exam
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.mask import Mask
+from BreastCADLogic.imaging.pictures import read_picture
 from BreastCADLogic.imaging.volume_files import write_frames, write_image
 from BreastCADLogic.modalities import load_modality
 from Testing.host import mrml
+from Testing.phantoms import phantom
 from Testing.scene.builders import (
     GRID,
     IJK_TO_RAS,
@@ -133,7 +138,7 @@ def test_phantom_frames_that_slicer_loaded_stay_synthetic_even_when_edited(logic
     slicer.util.arrayFromVolume(volumes[3])[0, 0, 0] += 1
     slicer.util.arrayFromVolumeModified(volumes[3])
     case = logic.useNodes("dce", volumes, times_s=TIMES_S).wait()
-    assert case not in logic.exams.links
+    assert not logic.exams.hasFiles(case)
     analyze_drawn(logic, case, Mass=ball())
     assert case.results["synthetic"]
     assert all("(synthetic)" in node.GetName() for node in case.resultNodes if not node.GetHideFromEditors())
@@ -173,7 +178,7 @@ def test_colour_over_a_lesion_reaches_the_analysis(logic, tmp_path):
     PIL.Image.fromarray(rgb).save(tmp_path / "doppler.png")
     box = Box(columns.start, rows.start, columns.stop, rows.stop)
     expected = analyze(CaseRequest("ultrasound", [tmp_path / "doppler.png"], [box]))
-    assert "colour" in " ".join(expected.warnings + [expected.lesions[0].unscorable]).lower()
+    assert "colour" in " ".join([*expected.warnings, expected.lesions[0].unscorable]).lower()
 
     volume = mrml.load_picture(tmp_path / "doppler.png")
     (tmp_path / "doppler.png").unlink()
@@ -182,3 +187,47 @@ def test_colour_over_a_lesion_reaches_the_analysis(logic, tmp_path):
     document = logic.analyze(case).wait()
     assert document["warnings"] == expected.warnings
     assert document["lesions"][0]["features"] == expected.lesions[0].features
+
+
+def test_marks_stay_with_their_picture_when_another_view_is_deleted(logic, scene, tmp_path):
+    first, second = (phantom("mammography", tmp_path / str(seed), seed) for seed in (1, 2))
+    both = CaseRequest("mammography", [*first.inputs, *second.inputs], [*first.marks, *second.marks])
+    case = logic.openRequest(both).wait()
+    scene.RemoveNode(case.examNodes[0])
+    (lesion,) = logic.analyze(case).wait()["lesions"]
+    assert lesion["features"] == pytest.approx(analyze(second).lesions[0].features)
+
+
+def test_a_setting_changed_while_the_exam_is_read_is_the_one_used(logic, tmp_path):
+    case = logic.openRequest(phantom("mammography", tmp_path)).wait()
+    task = logic.analyze(case)
+    while not task.isWaiting:
+        task.poll()
+    logic.setSettings(case, pixel_mm=0.2)
+    assert task.wait()["settings"]["pixel_mm"] == [0.2, 0.2]
+
+
+def test_dicom_pictures_are_read_from_their_files(logic, scene, data, tmp_path, monkeypatch):
+    cine = data / "dicom-samples" / "examples_ybr_color.dcm"
+    with pytest.raises(InputError, match="30 frames"):
+        logic.openExam("ultrasound", [cine]).wait()
+    (case,) = state.cases()
+    for number in (1, 20):
+        logic.setSettings(case, frame=number)
+        logic.inspect(case).wait()
+        picture = read_picture(cine, frame=number)
+        shown = picture.image.voxels[0] if picture.rgb is None else picture.rgb
+        assert np.array_equal(frames.pixelsOf(case.views[0])[0], shown)
+    assert len(frames.examChoices(case.modality)) == 1
+
+    raw = pydicom.dcmread(data / "dicom-samples" / "RG1_J2KI.dcm")
+    raw.Modality, raw.PresentationIntentType = "MG", "FOR PROCESSING"
+    raw.save_as(tmp_path / "raw.dcm")
+    volume = slicer.util.addVolumeFromArray(np.ones((1, 40, 40), np.int16))
+    volume.SetAttribute("DICOM.instanceUIDs", "1.2.3")
+    database = SimpleNamespace(fileForInstance={"1.2.3": str(tmp_path / "raw.dcm")}.get)
+    monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
+    for _ in ("just imported", "from a saved scene"):
+        with pytest.raises(InputError, match="for processing"):
+            logic.useNodes("mammography", [volume], pixel_mm=0.1).wait()
+        logic.exams.forgetFiles()

@@ -73,6 +73,7 @@ def test_a_running_job_is_stopped(logic, scene, cause):
 
 def test_cancelling_an_opening_leaves_no_case(logic, scene):
     state.parameters()
+    scene.GetSubjectHierarchyNode()
     nodes = set(scene.GetNodes())
     task = logic.openPhantom("dwi")
     poll_until(task, lambda: task.step == "Loading the exam")

@@ -152,7 +152,7 @@ def test_a_scene_stored_in_format_1_opens(logic):
 
 
 if __name__ == "__main__":
-    from BreastCADLib.scene.cohort_logic import Logic
+    from BreastCADLib.scene.logic import Logic
 
     mrml.start()
     mrml.close_scene()

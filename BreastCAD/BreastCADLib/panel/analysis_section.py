@@ -68,7 +68,12 @@ class AnalysisSection(Section):
         case = self.case
         # A field that was still being typed in has only now been checked.
         if not self.missing(case):
-            self.runner.run(lambda: self.logic.analyze(case), lambda _: self.panel.reveal(self.ui.scoreLabel))
+            self.runner.run(lambda: self.logic.analyze(case), lambda _: self._onAnalyzed(case))
+
+    def _onAnalyzed(self, case: Case) -> None:
+        if self.panel.lesion.selected:
+            self.logic.showLesion(case, self.panel.lesion.selected)
+        self.panel.reveal(self.ui.scoreLabel)
 
     def _onBrowseModel(self) -> None:
         if path := qt.QFileDialog.getOpenFileName(

@@ -33,7 +33,9 @@ class ExamSection(Section):
         nodes, choices = case.examNodes if case else [], frames.examChoices(modality)
         choices += [node for node in nodes[:1] if node not in choices]
         prompt = "Choose an exam in the scene" if choices else "No exam yet: open one below"
-        prompt = "The files that were opened" if case in self.logic.exams.links and not nodes else prompt
+        prompt = (
+            "The files that were opened" if case and not nodes and self.logic.exams.hasFiles(case) else prompt
+        )
         setChoices(ui.examBox, [(prompt, ""), *nodeChoices(choices)], nodes[0].GetID() if nodes else "")
         ui.modalityBox.enabled = ui.examBox.enabled = ui.moreList.enabled = self.runner.isIdle
         ui.examHolder.enabled = not self.runner.blocker
@@ -71,9 +73,15 @@ class ExamSection(Section):
         self.logic.setSettings(case, **{name: value})
         self.runner.run(lambda: self.logic.inspect(case), isCheck=True)
 
-    def openPhantom(self, modality: str, *, malignant: bool = True) -> None:
+    def openPhantom(self, modality: str) -> None:
+        """Each is new, and they alternate, so that a cohort can be built from them."""
+        seed = len(state.cases())
+        malignant = seed % 2 == 0
         self.runner.run(
-            lambda: self.logic.openPhantom(modality, seed=len(state.cases()), malignant=malignant)
+            lambda: self.logic.openPhantom(modality, seed=seed, malignant=malignant),
+            lambda _: self.runner.tell(
+                f"This phantom was simulated as {'malignant' if malignant else 'benign'}."
+            ),
         )
 
     def _onModality(self) -> None:

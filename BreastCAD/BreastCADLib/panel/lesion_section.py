@@ -52,6 +52,7 @@ class LesionSection(Section):
         if isInScene(markup) and isInScene(case.node) and markups.isPlaced(markup):
             lesions.attachMarkup(case, markup, self._placedIn)
             self.selected = markup.GetName()
+            lesions.drawEllipses(case)
             views.showMarks(parameters().case or case)
         else:
             markups.removeMarkup(markup)

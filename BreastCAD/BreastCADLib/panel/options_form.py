@@ -37,6 +37,7 @@ class OptionsForm:
         layout = qt.QFormLayout(self.widget)
         layout.setContentsMargins(0, 0, 0, 0)
         layout.setFieldGrowthPolicy(qt.QFormLayout.AllNonFixedFieldsGrow)
+        layout.setRowWrapPolicy(qt.QFormLayout.WrapLongRows)
         for option in options:
             label, row = qt.QLabel(f"{option.title}:"), self._addField(option)
             label.toolTip = row.toolTip = option.help

@@ -10,7 +10,7 @@ from BreastCADLogic.modalities import load_modality
 
 from .. import RESOURCES
 from ..scene import cursor, frames, layouts, lesions, markups, results, state, views
-from ..scene.cohort_logic import Logic
+from ..scene.logic import Logic
 from ..scene.nodes import Node
 from ..scene.state import Case
 from . import wording

@@ -136,7 +136,7 @@ class ResultSection(Section):
     def _onDicom(self) -> None:
         case, parent = self.case, self.panel.widget
         sources = []
-        if case not in self.logic.exams.links:
+        if not self.logic.exams.hasFiles(case):
             title = "Open the exam's DICOM again: the export refers to it"
             if case.modality.frame_axis:
                 sources = [qt.QFileDialog.getExistingDirectory(parent, title)]

@@ -8,7 +8,7 @@ import qt
 
 from BreastCADLogic.errors import InputError
 
-from ..scene.cohort_logic import Logic
+from ..scene.logic import Logic
 from ..scene.task import Cancelled, Task, WorkerFault
 from .controls import NOTICE_STYLE, setText
 

@@ -36,12 +36,14 @@ def walkModality(test: unittest.TestCase, panel: Panel, modality: str) -> None:
         test.assertTrue(button.enabled, button.toolTip)
         button.click()
         settle(panel)
-        test.assertEqual(panel.runner.message, "")
+        test.assertFalse(panel.runner.isProblem, panel.runner.message)
 
     case = state.parameters().case
     assert case
     with TemporaryDirectory() as folder:
-        expected = analyze(load_modality(modality).write_phantom(Path(folder), seed, True), survey=False)
+        expected = analyze(
+            load_modality(modality).write_phantom(Path(folder), seed, seed % 2 == 0), survey=False
+        )
     test.assertEqual(
         [each["features"] for each in case.results["lesions"]], [each.features for each in expected.lesions]
     )

@@ -83,12 +83,10 @@ def detailsText(lesion: LesionResult, document: dict[str, Any]) -> str:
 def cohortText(cohort: dict[str, Any], training: dict[str, Any]) -> str:
     text = ""
     if cohort:
+        table = Path(*Path(cohort["features"]).parts[-2:])
         counts = f"{cohort['measured'] + cohort['reused']} cases measured, {len(cohort['failures'])} failed."
-        text += _paragraph(
-            escape(
-                f"{counts} The features are in {Path(*Path(cohort['features']).parts[-2:])}, beside the sheet."
-            )
-        ) + _notices(cohort["notes"])
+        text += _paragraph(escape(f"{counts} The features are in {table}, beside the sheet."))
+        text += _notices(cohort["notes"])
     if training:
         low, high = training["auc_ci"]
         text += _paragraph(f"<big><b>AUC {training['auc']:.2f}</b></big> (95% CI {low:.2f} to {high:.2f})")

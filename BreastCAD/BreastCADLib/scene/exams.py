@@ -19,8 +19,8 @@ from BreastCADLogic.worker.mailbox import Worker
 
 from . import frames
 from .geometry import localGrid, toWorld
-from .nodes import Node, addNode, setReferenced
-from .state import Case
+from .nodes import Node, addNode
+from .state import KEY_ATTRIBUTE, Case
 from .task import Steps, job, scratchFolder
 
 
@@ -52,23 +52,37 @@ class Handover:
 class Exams:
     def __init__(self, worker: Worker) -> None:
         self._worker = worker
-        self.links: dict[Case, Link] = {}
+        self._links: dict[Case, Link | None] = {}
 
     def link(self, case: Case, paths: Sequence[Path]) -> None:
         """Suspect that these files hold the case's exam; without nodes, that exam is yet to be opened."""
         nodes = case.examNodes
-        self.links.pop(case, None)
-        if paths:
-            digest = frames.examDigest(nodes) if nodes else ""
-            self.links[case] = Link([Path(path).absolute() for path in paths], digest, opened=not nodes)
+        digest = frames.examDigest(nodes) if nodes and paths else ""
+        self._links[case] = (
+            Link([Path(path).absolute() for path in paths], digest, not nodes) if paths else None
+        )
+
+    def hasFiles(self, case: Case) -> bool:
+        if case not in self._links:
+            # A saved scene has rewritten other files, but may still lead to the DICOM database.
+            self.link(case, frames.filesBehind(case.examNodes, onlyDicom=True))
+        return self._links[case] is not None
+
+    def forgetFiles(self) -> None:
+        self._links.clear()
 
     def prepare(self, case: Case) -> Steps[Handover]:
         """Have the worker read the exam, and note in the case what it found, or what is wrong."""
         try:
-            yield "Checking the exam"
-            for _ in frames.fingerprints(case.examNodes):
-                yield "Checking the exam"
-            exam = (yield from self._fromFiles(case)) or (yield from self._fromNodes(case))
+            while True:
+                for _ in frames.fingerprints(case.examNodes):
+                    yield "Checking the exam"
+                before = _state(case)
+                self.hasFiles(case)
+                exam = (yield from self._fromFiles(case)) or (yield from self._fromNodes(case))
+                # The scene stays live while the worker reads.
+                if _state(case) == before:
+                    break
         except InputError as problem:
             case.problem, case.description = str(problem), {}
             raise
@@ -76,7 +90,7 @@ class Exams:
         return exam
 
     def _fromFiles(self, case: Case) -> Steps[Handover | None]:
-        link, nodes = self.links.get(case), case.examNodes
+        link, nodes = self._links[case], case.examNodes
         if link is None or (nodes and not all(path.exists() for path in link.paths)):
             return None
         settings = case.settings
@@ -91,8 +105,11 @@ class Exams:
             description = yield job("inspect", case=exam.argument(), likeness=self._likeness(case))
         except InputError:
             # Slicer's importer may have made sense of a series that the reader refuses, but not of a picture.
-            if link.opened or not case.modality.frame_axis:
+            # Files that fail with the settings with which they were once read have changed since.
+            if (link.opened or not case.modality.frame_axis) and settings != case.origin.get("settings"):
                 raise
+            if settings == case.origin.get("settings"):
+                self._links[case] = None
             return None
         # A setting such as the series or the cine frame may pick other images from the same files.
         repicked = link.opened and settings != case.origin.get("settings")
@@ -104,7 +121,7 @@ class Exams:
             for node in case.examNodes:
                 node.SetAttribute(frames.SYNTHETIC_ATTRIBUTE, "true")
         if description["order"] is None:
-            del self.links[case]
+            self._links[case] = None
             return None
         case.description, case.origin = description, description | {"settings": settings}
         isMoved = any(
@@ -217,7 +234,9 @@ class Exams:
         for node in nodes:
             node.SetAttribute(frames.MODALITY_ATTRIBUTE, case.modalityName)
             frames.shownVolume(node).CreateDefaultDisplayNodes()
-        setReferenced(case.node, "exam", nodes)
+        for old, new in zip(earlier, nodes, strict=False):
+            new.SetAttribute(KEY_ATTRIBUTE, old.GetAttribute(KEY_ATTRIBUTE))
+        case.setExamNodes(nodes)
         frames.removeExam(earlier)
 
 
@@ -227,6 +246,10 @@ def toExam(case: Case, view: int) -> np.ndarray:
         return np.eye(4)
     examGrid = handover.grid_from_json(case.description["grids"][view])
     return examGrid.index_to_lps @ np.linalg.inv(case.grid(view).index_to_lps)
+
+
+def _state(case: Case) -> tuple[object, ...]:
+    return case.settings, frames.examDigest([*case.examNodes, *case.companions.values()])
 
 
 def _picture(volume: Node) -> np.ndarray:

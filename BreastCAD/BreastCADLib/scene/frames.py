@@ -14,7 +14,7 @@ from BreastCADLogic.imaging.alignment import fill_same_space
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.worker.likeness import fingerprint, sample_indices
 
-from .geometry import ijkToRas, localGrid, moved, roughly, toWorld
+from .geometry import ijkToRas, imageOf, localGrid, moved, roughly, toWorld
 from .nodes import Node, addNode, removeNodes
 
 RESULT_ATTRIBUTE = "BreastCAD.Result"
@@ -100,9 +100,7 @@ def worldGrid(node: Node) -> Grid:
 
 def pixelsOf(volume: Node) -> np.ndarray:
     """A view of shape (slice, row, column), with a last axis if there are several components."""
-    image = volume.GetImageData()
-    if image is None or image.GetPointData().GetScalars() is None:
-        raise InputError("One of the exam's volumes is empty. Load it again.")
+    image = imageOf(volume)
     flat = vtk_to_numpy(image.GetPointData().GetScalars())
     return flat.reshape(*reversed(image.GetDimensions()), *flat.shape[1:])
 
@@ -147,9 +145,9 @@ def frameAttributes(node: Node) -> dict[str, str]:
     return {name: node.GetAttribute(name) for name in names if name != _FILE_LIST}
 
 
-def filesBehind(nodes: Sequence[Node]) -> list[Path]:
+def filesBehind(nodes: Sequence[Node], *, onlyDicom: bool = False) -> list[Path]:
     """The files that Slicer loaded the nodes from; none unless all are still there."""
-    paths = [Path(name) for node in nodes for name in _fileNames(node) or [""]]
+    paths = [Path(name) for node in nodes for name in _fileNames(node, onlyDicom) or [""]]
     return list(dict.fromkeys(paths)) if all(path.is_file() for path in paths) else []
 
 
@@ -203,11 +201,11 @@ def _components(volume: Node) -> list[np.ndarray]:
     return list(np.moveaxis(pixels, -1, 0)) if pixels.ndim == 4 else [pixels]
 
 
-def _fileNames(node: Node) -> list[str]:
+def _fileNames(node: Node, onlyDicom: bool) -> list[str]:
     if fileList := node.GetAttribute(_FILE_LIST):
         return fileList.split(",")
     if instances := node.GetAttribute("DICOM.instanceUIDs"):
         database = getattr(slicer, "dicomDatabase", None)
         return [database.fileForInstance(uid) for uid in instances.split()] if database else []
-    storage = node.GetStorageNode()
+    storage = None if onlyDicom else node.GetStorageNode()
     return [storage.GetFullNameFromFileName()] if storage and storage.GetFileName() else []

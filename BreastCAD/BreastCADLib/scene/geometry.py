@@ -29,11 +29,18 @@ def gridOfImage(image: vtk.vtkImageData, matrix: vtk.vtkMatrix4x4) -> Grid:
     return unbounded.crop(tuple(slice(first, last + 1) for first, last in extent))
 
 
+def imageOf(volume: Node) -> vtk.vtkImageData:
+    image = volume.GetImageData()
+    if image is None or image.GetPointData().GetScalars() is None:
+        raise InputError("One of the exam's volumes is empty. Load it again.")
+    return image
+
+
 def localGrid(volume: Node) -> Grid:
     """The grid without any parent transform."""
     matrix = vtk.vtkMatrix4x4()
     volume.GetIJKToRASMatrix(matrix)
-    return gridOfImage(volume.GetImageData(), matrix)
+    return gridOfImage(imageOf(volume), matrix)
 
 
 def toWorld(node: Node) -> np.ndarray:

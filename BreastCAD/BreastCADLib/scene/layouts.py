@@ -76,20 +76,22 @@ def _register(sliceCount: int, withResults: bool) -> int:
             _view("vtkMRMLSliceNode", name, orientation=orientation, viewlabel=name[0], viewcolor=colour)
             for name, orientation, colour in map(_slice, range(sliceCount))
         ]
-        rows = [(600, slices)] * bool(slices)
-        rows += [(400, [_view(*_PLOT, viewlabel="P"), _view(*_TABLE, viewlabel="T")])] * (
-            withResults or not slices
-        )
-        items = "".join(
-            f'<item splitSize="{size}"><layout type="horizontal">{"".join(views)}</layout></item>'
-            for size, views in rows
-        )
-        layout.AddLayoutDescription(layoutId, f'<layout type="vertical" split="true">{items}</layout>')
+        if sliceCount == len(_STANDARD_SLICES):
+            slices[1:] = [_split("vertical", slices[1:])]
+        rows = [_split("horizontal", slices)] if slices else []
+        if withResults or not slices:
+            rows.append(_split("horizontal", [_view(*_PLOT, viewlabel="P"), _view(*_TABLE, viewlabel="T")]))
+        layout.AddLayoutDescription(layoutId, _split("vertical", rows))
     return layoutId
+
+
+def _split(direction: str, parts: list[str]) -> str:
+    items = "".join(f'<item splitSize="500">{part}</item>' for part in parts)
+    return f'<layout type="{direction}" split="true">{items}</layout>'
 
 
 def _view(className: str, tag: str, **properties: str) -> str:
     defaults = "".join(
         f'<property name="{name}" action="default">{value}</property>' for name, value in properties.items()
     )
-    return f'<item><view class="{className}" singletontag="{tag}">{defaults}</view></item>'
+    return f'<view class="{className}" singletontag="{tag}">{defaults}</view>'

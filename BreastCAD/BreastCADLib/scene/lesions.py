@@ -6,18 +6,15 @@ Analysis gives each markup a segment. The markup stays in charge until that segm
 import dataclasses
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import slicer
 
 from BreastCADLogic.case.marks import Ellipse, Mark, MaskFile, Seed
 from BreastCADLogic.errors import InputError
 from BreastCADLogic.imaging.alignment import align_mask
-from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.mask import Mask
 from BreastCADLogic.worker.handover import load_mask, save_mask
 
@@ -89,7 +86,7 @@ def attachMarkup(case: Case, markup: Node, view: int, name: str = "") -> None:
     if name not in {lesion.name for lesion in allLesions(case)}:
         forget(case, name)
     markup.SetName(name)
-    case.node.AddNodeReferenceID(f"mark{view}", markup.GetID())
+    case.addMarkup(view, markup)
 
 
 def removeLesion(case: Case, name: str) -> None:
@@ -185,7 +182,7 @@ def showOutlines(case: Case, outlines: Sequence[dict[str, Any]]) -> None:
         segmentId = segments.setSegment(
             segmentation, lesion.segmentId, lesion.name, loadOutline(case, outline)
         )
-        stored = _maskOf(segmentation, segmentId, case.grid(lesion.view))
+        stored = segments.maskOf(segmentation, segmentId, case.grid(lesion.view))
         lesion.markup.SetAttribute(_SEGMENT_ATTRIBUTE, segmentId)
         lesion.markup.SetAttribute(_DIGEST_ATTRIBUTE, segments.maskDigest(stored) if stored else None)
 
@@ -198,7 +195,7 @@ def _inView(case: Case, view: int) -> Iterator[SceneLesion]:
         placed = [each for each in placed if each is not markup]
         lesion = SceneLesion(name.strip() or "Lesion", view, markup, segmentId)
         try:
-            mask = _maskOf(segmentation, segmentId, grid)
+            mask = segments.maskOf(segmentation, segmentId, grid)
         except InputError as problem:
             yield dataclasses.replace(lesion, problem=str(problem))
             continue
@@ -208,16 +205,3 @@ def _inView(case: Case, view: int) -> Iterator[SceneLesion]:
             yield dataclasses.replace(lesion, outline=mask)
     for markup in placed:
         yield SceneLesion(markup.GetName(), view, markup, mark=markups.markOf(markup, grid))
-
-
-def _maskOf(segmentation: Node, segmentId: str, grid: Grid) -> Mask | None:
-    state = (segments.changedAt(segmentation, segmentId), grid.shape, grid.index_to_lps.tobytes())
-    return _cachedMask(segmentation.GetID(), segmentId, *state)
-
-
-@lru_cache(maxsize=512)
-def _cachedMask(
-    nodeId: str, segmentId: str, changedAt: object, shape: tuple[int, ...], matrix: bytes
-) -> Mask | None:
-    grid = Grid(shape, np.frombuffer(matrix).reshape(4, 4))
-    return segments.maskOf(slicer.mrmlScene.GetNodeByID(nodeId), segmentId, grid)

@@ -1,352 +1,124 @@
-"""The module's jobs on a case. The panel and scripts call the same methods; see docs/scripting.md."""
+"""The module's jobs on a cohort, on top of those on a case."""
 
-import dataclasses
+import secrets
 import shutil
-from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import slicer
-
-from BreastCADLogic.case.lesions import with_views, check_marks
-from BreastCADLogic.case.marks import Mark, MaskFile
 from BreastCADLogic.case.request import CaseRequest
-from BreastCADLogic.case.settings import options_of
 from BreastCADLogic.errors import InputError
-from BreastCADLogic.imaging.pictures import read_picture
-from BreastCADLogic.learning.model_file import load_model, shipped_model_names
-from BreastCADLogic.modalities import load_modality
-from BreastCADLogic.worker.mailbox import Worker
+from BreastCADLogic.learning.settings import TrainingSettings
 
-from . import cohorts, frames, layouts, lesions, markups, results, segments, state, views
-from .exams import Exams, toExam
-from .nodes import Node, removeNodes, setReferenced
+from . import cohorts, layouts, results, state
+from .case_logic import CaseLogic
 from .state import Case
-from .task import Result, Steps, Task, job, scratchFolder
+from .task import Steps, Task, job, scratchFolder
 
 
-class CaseLogic(slicer.util.VTKObservationMixin):
-    """Methods that return a `Task` have only started their work: call its `wait()` for the result."""
+class Logic(CaseLogic):
+    """Everything that the panel can do."""
 
-    def __init__(self) -> None:
-        super().__init__()
-        self.worker = Worker()
-        self.exams = Exams(self.worker)
-        self.task: Task[Any] | None = None
-        self.onTaskStarted: Callable[[], None] = lambda: None
-        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self._onSceneClosing)
-        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.EndImportEvent, self._onSceneLoaded)
-        self._onSceneLoaded()
+    def addToCohort(
+        self, case: Case, lesionName: str, sheet: str | Path, *, patientId: str, malignant: bool
+    ) -> Task[int]:
+        """Copy an analysed lesion beside the sheet and give it a row. The result is the number of rows."""
 
-    def close(self) -> None:
-        """Stop any work and the child process, and delete its files."""
-        self._onSceneClosing()
-        self.removeObservers()
-
-    @property
-    def isBusy(self) -> bool:
-        return self.task is not None and not self.task.done
-
-    def cancel(self) -> None:
-        if self.task:
-            self.task.cancel()
-
-    def openExam(self, modality: str, paths: Sequence[str | Path], **settings: Any) -> Task[Case]:
-        """Read files or a folder with BreastCAD's own reader, as a new case."""
-        return self.openRequest(CaseRequest(modality, [Path(path) for path in paths], settings=settings))
-
-    def openRequest(self, request: CaseRequest) -> Task[Case]:
-        """Open an exam with its marks, settings and model."""
-        return self._start(self._open(request))
-
-    def openPhantom(self, modality: str, *, seed: int = 0, malignant: bool = True) -> Task[Case]:
-        def steps() -> Steps[Case]:
-            folder = cohorts.unusedPath(self.worker.folder / "phantom")
-            folder.mkdir()
-            text = yield job("phantom", modality=modality, folder=folder, seed=seed, malignant=malignant)
-            return (yield from self._open(CaseRequest.from_json(text), keepFiles=True))
-
-        return self._start(steps())
-
-    def useNodes(self, modality: str, nodes: Sequence[Node], **settings: Any) -> Task[Case]:
-        """Make a case of a sequence, a multivolume or volumes, or return to the case that they have."""
-        self._refuseIfBusy()
-        if load_modality(modality).frame_axis:
-            nodes = [frames.sequenceOf(node) or node for node in nodes]
-        if not nodes:
-            raise InputError("No exam is given. Name its sequence or volumes.")
-        case = state.caseOf(modality, nodes[0]) or state.addCase(modality)
-        if case.examNodes != list(nodes):
-            self._setExam(case, nodes)
-        self.setSettings(case, **settings)
-        self.show(case)
-        return self.inspect(case)
-
-    def inspect(self, case: Case) -> Task[Case]:
-        """Read the exam with the case's settings, and fill in `case.description` or `case.problem`."""
-        return self._start(self._inspect(case), case)
-
-    def setSettings(self, case: Case, **settings: Any) -> None:
-        """Settings by field name; None restores a default. A volume node may stand for a picture file."""
-        options, stored = case.options, case.settings
-        nodes = {name: value for name, value in settings.items() if isinstance(value, slicer.vtkMRMLNode)}
-        stored = _changed(case, stored | settings | dict.fromkeys(nodes))
-        for name in settings:
-            if options[name].kind == "path":
-                case.node.SetNodeReferenceID(f"file.{name}", nodes[name].GetID() if name in nodes else None)
-        case.settings = stored
-        if any(options[name].role == "method" for name in settings):
-            self._remember(
-                case, settings={name: stored[name] for name in stored if options[name].role == "method"}
-            )
-
-    def setFindings(self, case: Case, lesionName: str, **findings: Any) -> None:
-        """A reader's findings for one lesion. The published rules follow at once."""
-        options = case.options
-        if stray := [name for name in findings if name not in options or options[name].role != "lesion"]:
-            raise InputError(f"{stray[0]} is not a finding of {case.modality.title}.")
-        own = case.findings.get(lesionName, {}) | {
-            name: options[name].parse(findings[name]) for name in findings
-        }
-        shared = case.modality.settings().updated(case.settings)
-        case.findings |= {lesionName: {name: own[name] for name in own if own[name] != getattr(shared, name)}}
-        results.reassess(case)
-
-    def setModel(self, case: Case, model: str | Path | None) -> None:
-        """A model file or a shipped model's name; None for the modality's shipped models."""
-        if model is not None:
-            model = str(model if model in shipped_model_names() else Path(model).absolute())
-        loaded = load_model(model) if model else None
-        if loaded and loaded.modality not in ("", case.modalityName):
-            raise InputError(f"The model {loaded.name} is for {loaded.modality}, not {case.modalityName}.")
-        case.model = model
-        # A model trained on phantoms must never become the default for a real exam.
-        if not (loaded and loaded.synthetic):
-            self._remember(case, model=model)
-
-    def addMarks(self, case: Case, marks: Sequence[Mark]) -> Task[None]:
-        """Put the library's seeds, boxes, ellipses or mask files into the scene."""
-        return self._start(self._addMarks(case, marks), case)
-
-    def setSegmentation(self, case: Case, segmentation: Node | None, view: int = 0) -> None:
-        """Each of its segments is a lesion, unless its name is in `case.leftOut`."""
-        case.setSegmentation(view, segmentation)
-        views.showMarks(case)
-
-    def analyze(self, case: Case) -> Task[dict[str, Any]]:
-        """Measure and score every lesion. The result is `case.results`, the content of results.json."""
-
-        def steps() -> Steps[dict[str, Any]]:
-            with scratchFolder(self.worker) as folder:
-                argument = yield from self._request(case, folder)
-                inputs = results.signature(case)
-                outlines = yield job("analyze", case=argument, folder=folder, survey=case.survey)
-                yield from results.loadResults(case, folder, inputs)
-                lesions.showOutlines(case, outlines)
-            results.markIfStale(case)
-            if state.parameters().case == case:
-                self.show(case)
-            return case.results
-
-        return self._start(steps(), case)
-
-    def writeReport(self, case: Case, out: str | Path) -> Task[Path]:
-        """Write what `breastcad analyze` writes into the folder `out`. The result is the report's path."""
-
-        def steps() -> Steps[Path]:
-            folder = Path(out).absolute()
-            with scratchFolder(self.worker) as scratch, cohorts.clearedIfCancelled(folder):
-                argument = yield from self._request(case, scratch)
-                return Path((yield job("report", case=argument, out=folder, survey=case.survey)))
-
-        return self._start(steps(), case)
-
-    def exportDicom(self, case: Case, out: str | Path, sources: Sequence[str | Path] = ()) -> Task[Path]:
-        """Export into a new folder inside `out`, which is the result.
-
-        `sources` are the exam's DICOM files or folder, needed if the case came from a saved scene.
-        """
-
-        def steps() -> Steps[Path]:
-            if sources:
-                self.exams.link(case, [Path(path) for path in sources])
-            with scratchFolder(self.worker) as scratch:
-                argument = yield from self._request(case, scratch)
-                if not case.description["has_dicom"]:
-                    raise InputError(
-                        "DICOM export refers to the exam's own DICOM files. They were not found, or the exam "
-                        "in the scene differs from them or is under a transform."
+        def steps(sheet: Path) -> Steps[int]:
+            if results.staleReason(case) or lesionName not in case.analyzed.get("outlines", ()):
+                raise InputError(f"Analyze {lesionName} as it now is before adding it to a cohort.")
+            if not patientId.strip():
+                raise InputError("Give the patient's study code: validation keeps each patient on one side.")
+            examId = case.results["case_id"]
+            cohorts.checkNewEntry(sheet, case.modalityName, examId, patientId.strip())
+            caseId = cohorts.entryId(examId, lesionName)
+            home = cohorts.beside(sheet, "cases")
+            earlier, folder = list(home.glob(f"{caseId}-*")), cohorts.unusedPath(home / caseId)
+            # Beside the sheet, because the row's paths are relative to its own file.
+            row = sheet.with_name(f".partial-{secrets.token_hex(4)}")
+            try:
+                with scratchFolder(self.worker) as scratch:
+                    argument = yield from self._request(case, scratch, lesionName)
+                    identity = {"case_id": caseId, "patient_id": patientId.strip(), "label": int(malignant)}
+                    copied = list(case.companions)
+                    yield job(
+                        "cohort_entry", case=argument, folder=folder, row=row, copied=copied, **identity
                     )
-                (scratch / "dicom").mkdir()
-                yield job("export_dicom", case=argument, folder=scratch / "dicom")
-                return _deliver(scratch / "dicom", Path(out).absolute() / "BreastCAD-DICOM")
+                rowCount = cohorts.mergeRow(sheet, row)
+            except BaseException:
+                earlier = [folder]
+                raise
+            finally:
+                row.unlink(missing_ok=True)
+                for unused in earlier:
+                    shutil.rmtree(unused, ignore_errors=True)
+                with suppress(OSError):
+                    home.rmdir()
+            state.parameters().sheet = str(sheet)
+            return rowCount
 
-        return self._start(steps(), case)
+        return self._start(steps(Path(sheet).absolute()), case)
 
-    def show(self, case: Case | None, lesionName: str | None = None) -> None:
-        """Make the case the panel's, and show its exam and results, close up on a lesion."""
-        parameters = state.parameters()
-        abandoned = parameters.case
-        parameters.setCase(case)
-        if abandoned and abandoned != case and not (abandoned.examNodes or abandoned.resultNodes):
-            removeNodes([abandoned.node])
-        if case is None or not case.examNodes:
-            return
-        document = case.results
-        lesions.drawEllipses(case)
-        views.showCase(case, withResults=bool(document))
-        layouts.showTable(results.table(case, "features"))
-        if document:
-            views.showOverlay(
-                case, next((each["name"] for each in document["maps"] if each["headline"]), None)
-            )
-            self.showLesion(case, lesionName or document["lesions"][0]["name"])
+    def runCohort(self, modality: str, sheet: str | Path, **options: Any) -> Task[dict[str, Any]]:
+        """Measure every case of the sheet. `options` are those of the library's `run_cohort`."""
+        return self._start(self._runCohort(modality, Path(sheet).absolute(), options))
 
-    def showLesion(self, case: Case, name: str) -> None:
-        """Jump to the lesion, and plot its first curve."""
-        views.frame(case, [lesion for lesion in lesions.allLesions(case) if lesion.name == name])
-        layouts.showChart(next(iter(results.charts(case, name)), None))
+    def train(self, modality: str, sheet: str | Path, **settings: Any) -> Task[dict[str, Any]]:
+        """Measure what is new in the sheet, then train and validate. `settings` are `TrainingSettings`."""
 
-    def _start(self, steps: Steps[Result], case: Case | None = None) -> Task[Result]:
-        self._refuseIfBusy()
-        self.task = task = Task(steps, self.worker, case.inputNodes if case else list)
-        self.onTaskStarted()
-        return task
-
-    def _refuseIfBusy(self) -> None:
-        if self.isBusy:
-            raise InputError("BreastCAD is still working. Wait for it, or cancel it.")
-
-    def _setExam(self, case: Case, nodes: Sequence[Node]) -> None:
-        earlier = case.viewNodes
-        if not case.modality.frame_axis:
-            # Marks follow their picture when the list of views changes.
-            drawn = {node: (case.markups(view), case.segmentation(view)) for view, node in enumerate(earlier)}
-            for node in set(earlier) - set(nodes):
-                for markup in drawn[node][0]:
-                    markups.removeMarkup(markup)
-            for view, node in enumerate([*nodes, *[None] * len(earlier)]):
-                marks, segmentation = drawn.get(node, ([], None))
-                setReferenced(case.node, f"mark{view}", marks)
-                case.setSegmentation(view, segmentation)
-        setReferenced(case.node, "exam", nodes)
-        case.description, case.origin = {}, {}
-        self.exams.link(case, frames.filesBehind(nodes))
-
-    def _inspect(self, case: Case) -> Steps[Case]:
-        before = case.examNodes, case.backdropFrame
-        yield from self.exams.prepare(case)
-        if (case.examNodes, case.backdropFrame) != before and state.parameters().case == case:
-            self.show(case)
-            if case.modality.frame_axis:
-                frames.fitWindow(case.views[0])
-        return case
-
-    def _open(self, request: CaseRequest, *, keepFiles: bool = False) -> Steps[Case]:
-        if not request.inputs:
-            raise InputError("No exam is given. Name its folder or files.")
-        load_modality(request.modality).settings().updated(request.settings)
-        previous, case = state.parameters().case, state.addCase(request.modality)
-        try:
-            case.settings = _changed(case, case.settings | dict(request.settings))
-            self.exams.link(case, request.inputs)
-            self.show(case)
-            yield from self._inspect(case)
-        except GeneratorExit:
-            frames.removeExam([*case.examNodes, case.node])
-            state.parameters().setCase(previous if previous in state.cases() else None)
-            raise
-        for name, path in case.settings.items() if keepFiles else ():
-            # A phantom's files are temporary, so the scene must hold all of it.
-            declared = case.options[name]
-            if declared.kind == "path" and declared.role == "exam":
-                self.setSettings(case, **{name: _addPicture(case, Path(path), declared.title)})
-        if request.model:
-            self.setModel(case, request.model)
-        if request.marks:
-            yield from self._addMarks(case, request.marks)
-        for name, findings in request.lesion_settings.items():
-            self.setFindings(case, name, **findings)
-        return case
-
-    def _addMarks(self, case: Case, marks: Sequence[Mark]) -> Steps[None]:
-        check_marks(case.modality, marks)
-        exam = yield from self.exams.prepare(case)
-        marks = [mark for _, mark in with_views(marks, len(case.viewNodes))]
-        with scratchFolder(self.worker) as folder:
-            files = [
-                dataclasses.replace(mark, path=Path(mark.path).absolute())
-                for mark in marks
-                if isinstance(mark, MaskFile)
-            ]
-            for outline in (yield job("outlines", case=exam.argument(files), folder=folder)) if files else ():
-                segmentation = lesions.ensureSegmentation(case, outline["view"])
-                segments.setSegment(segmentation, "", outline["name"], lesions.loadOutline(case, outline))
-        for mark in marks:
-            if not isinstance(mark, MaskFile):
-                view, markup = mark.view or 0, markups.addMarkup(mark.kind, mark.kind)
-                markups.place(
-                    markup, lesions.movedMark(mark, np.linalg.inv(toExam(case, view))), case.grid(view)
+        def steps(sheet: Path) -> Steps[dict[str, Any]]:
+            parsed = vars(TrainingSettings().updated(settings))
+            absolute = {name: value.absolute() for name, value in parsed.items() if isinstance(value, Path)}
+            options = {name: parsed[name] for name in ("positive_label", "workers")}
+            cohort = yield from self._runCohort(modality, sheet, options)
+            # Never over an earlier model: saved results name theirs by its path.
+            out = cohorts.unusedPath(cohorts.beside(sheet, "model"))
+            with cohorts.clearedIfCancelled(out):
+                # The feature table's labels are plain words, whatever the sheet's were.
+                yield job(
+                    "train",
+                    table=cohort["features"],
+                    out=out,
+                    settings=parsed | absolute | {"positive_label": None},
                 )
-                lesions.attachMarkup(case, markup, view, mark.name)
-        lesions.drawEllipses(case)
-        if state.parameters().case == case:
-            views.showMarks(case)
-            if case.modality.frame_axis:
-                views.frame(case, lesions.chosenLesions(case)[-1:])
+            parameters = state.parameters()
+            parameters.training = cohorts.readTraining(out) | {"modality": modality, "sheet": str(sheet)}
+            cohorts.addTrainingNodes(parameters)
+            self.showTraining()
+            return parameters.training
 
-    def _request(self, case: Case, folder: Path, onlyLesion: str | None = None) -> Steps[dict[str, Any]]:
-        """The case as the worker takes it."""
-        exam = yield from self.exams.prepare(case)
-        chosen = [lesion for lesion in lesions.chosenLesions(case) if onlyLesion in (None, lesion.name)]
-        findings = {
-            name: values for name, values in case.findings.items() if name in {each.name for each in chosen}
-        }
-        return exam.argument(
-            lesions.marksForWorker(case, chosen, folder), lesion_settings=findings, model=case.model
+        return self._start(steps(Path(sheet).absolute()))
+
+    def showTraining(self, tableIndex: int = 0) -> None:
+        """The ROC curve and one of the tables of the last training."""
+        parameters = state.parameters()
+        layouts.setLayout(0, withResults=True)
+        layouts.showChart(next(iter(cohorts.trainingNodes(parameters, "vtkMRMLPlotChartNode")), None))
+        layouts.showTable(
+            next(iter(cohorts.trainingNodes(parameters, "vtkMRMLTableNode")[tableIndex:]), None)
         )
 
-    def _remember(self, case: Case, **usual: Any) -> None:
+    def openCohortCase(self, caseId: str) -> Task[Case]:
+        """Open a case of the cohort that was last run, with its marks."""
+
+        def steps(cohort: dict[str, Any]) -> Steps[Case]:
+            if not cohort:
+                raise InputError("No cohort has been run in this scene.")
+            options = {name: cohort["options"].get(name) for name in ("settings", "positive_label")}
+            text = yield job(
+                "cohort_case", modality=cohort["modality"], sheet=cohort["sheet"], case_id=caseId, **options
+            )
+            return (yield from self._open(CaseRequest.from_json(text)))
+
+        return self._start(steps(state.parameters().cohort))
+
+    def _runCohort(self, modality: str, sheet: Path, options: dict[str, Any]) -> Steps[dict[str, Any]]:
+        # With the method of the panel's cases, so that a model trained here can score them.
+        options = {"settings": state.parameters().usual.get(modality, {}).get("settings", {})} | options
+        out = cohorts.beside(sheet, "results")
+        with cohorts.clearedIfCancelled(out):
+            summary = yield job("run_cohort", modality=modality, sheet=sheet, out=out, **options)
         parameters = state.parameters()
-        parameters.usual |= {case.modalityName: parameters.usual.get(case.modalityName, {}) | usual}
-
-    def _onSceneClosing(self, *event: object) -> None:
-        if self.task:
-            self.task.cancel("Cancelled, because the scene was closed.")
-        self.worker.stop()
-        self.exams.links.clear()
-
-    def _onSceneLoaded(self, *event: object) -> None:
-        for case in state.cases():
-            results.refillTables(case)
-
-
-def _changed(case: Case, values: dict[str, Any]) -> dict[str, Any]:
-    """Checked settings that differ from their defaults, with paths that hold wherever the worker runs."""
-    return {
-        name: value.absolute() if isinstance(value, Path) else value
-        for name, value in vars(case.modality.settings().updated(values)).items()
-        if value != case.options[name].default
-    }
-
-
-def _addPicture(case: Case, path: Path, title: str) -> Node:
-    picture = read_picture(path)
-    pixels = picture.image.voxels if picture.rgb is None else picture.rgb[None]
-    volume = frames.addVolume(pixels, picture.image.grid, f"{case.name} {title.lower()}")
-    volume.SetAttribute(frames.MODALITY_ATTRIBUTE, case.modalityName)
-    volume.SetAttribute(frames.SYNTHETIC_ATTRIBUTE, "true" if picture.synthetic else None)
-    volume.CreateDefaultDisplayNodes()
-    return volume
-
-
-def _deliver(folder: Path, stem: Path) -> Path:
-    """Copy a folder to a name that is new, all or nothing."""
-    target = cohorts.unusedPath(stem)
-    partial = target.with_name(f".{target.name}.partial")
-    try:
-        shutil.copytree(folder, partial, dirs_exist_ok=True)
-        return partial.rename(target)
-    finally:
-        shutil.rmtree(partial, ignore_errors=True)
+        parameters.sheet = str(sheet)
+        parameters.cohort = summary | {"modality": modality, "sheet": str(sheet), "options": options}
+        return parameters.cohort

@@ -64,7 +64,8 @@ def _classColours(classes: list[dict[str, Any]], name: str) -> Node:
 def _addLegend(volume: Node, entry: dict[str, Any]) -> None:
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
     legend.SetTitleText(entry["unit"])
-    legend.SetSize(0.2, 0.6)
+    longest = max((len(each["title"]) for each in entry["classes"]), default=0)
+    legend.SetSize(min(max(0.2, 0.02 * longest), 0.5), 0.6)
     legend.SetPosition(0.98, 0.5)
     if entry["classes"]:
         legend.SetUseColorNamesForLabels(True)

@@ -44,7 +44,10 @@ def isInScene(node: Node) -> bool:
 
 def removeNodes(nodes: Iterable[Node]) -> None:
     """Remove nodes with their display and storage nodes."""
+    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
     for node in list(nodes):
+        if item := hierarchy.GetItemByDataNode(node):
+            hierarchy.RemoveItem(item, False, False)  # Bare MRML would keep it.
         companions = referenced(node, "display") + referenced(node, "storage")
         for each in (node, *companions):
             if isInScene(each):

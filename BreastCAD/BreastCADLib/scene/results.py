@@ -60,7 +60,8 @@ def markIfStale(case: Case) -> None:
             node.SetName(node.GetName().removesuffix(STALE_SUFFIX) + suffix)
             if node.IsA("vtkMRMLPlotChartNode"):
                 node.SetTitle(node.GetName())
-        putInFolder([], folderOf(nodes), f"{case.name} results{suffix}")
+        if folder := folderOf(nodes):
+            putInFolder([], folder, f"{case.name} results{suffix}")
 
 
 def loadResults(case: Case, folder: Path, inputs: dict[str, Any]) -> Steps[None]:

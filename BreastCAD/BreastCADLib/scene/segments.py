@@ -16,6 +16,8 @@ from .geometry import gridOfImage, ijkToRas, moved, toWorld
 from .nodes import Node, addNode
 
 LABELMAP = slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName()
+_lastMasks: dict[tuple[str, str], tuple[object, Mask | None]] = {}
+"""The panel asks at every refresh, and only the segment that is being painted has changed."""
 
 
 def addSegmentation(volume: Node, name: str) -> Node:
@@ -37,6 +39,14 @@ def segmentNames(segmentation: Node | None) -> dict[str, str]:
 
 def maskOf(segmentation: Node, segmentId: str, grid: Grid) -> Mask | None:
     """The segment on `grid`, through any parent transform; None if it is empty."""
+    key = segmentation.GetID(), segmentId
+    state = _changedAt(segmentation, segmentId), grid.shape, grid.index_to_lps.tobytes()
+    if key not in _lastMasks or _lastMasks[key][0] != state:
+        _lastMasks[key] = state, _exportMask(segmentation, segmentId, grid)
+    return _lastMasks[key][1]
+
+
+def _exportMask(segmentation: Node, segmentId: str, grid: Grid) -> Mask | None:
     segmentation.CreateBinaryLabelmapRepresentation()
     labelmap = slicer.vtkOrientedImageData()
     # The node's method, since the logic's returns every segment that shares this one's layer.
@@ -53,8 +63,7 @@ def maskOf(segmentation: Node, segmentId: str, grid: Grid) -> Mask | None:
     return align_mask(Mask.from_voxels(inside, drawnGrid), grid, name)
 
 
-def changedAt(segmentation: Node, segmentId: str) -> tuple[int, ...]:
-    """Differs whenever `maskOf` might, for the same grid."""
+def _changedAt(segmentation: Node, segmentId: str) -> tuple[int, ...]:
     segments = segmentation.GetSegmentation()
     segment, parent = segments.GetSegment(segmentId), segmentation.GetParentTransformNode()
     source = segment.GetRepresentation(segments.GetSourceRepresentationName())

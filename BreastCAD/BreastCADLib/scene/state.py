@@ -1,5 +1,6 @@
 """All that the panel shows, in nodes, so that a saved scene restores it."""
 
+import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,8 @@ from . import frames
 from .nodes import Node, Stored, addNode, referenced, setReferenced
 
 FORMAT_VERSION = 1
+KEY_ATTRIBUTE = "BreastCAD.Key"
+"""Tells exam nodes apart even when loading a scene renumbers them."""
 MODULE_NAME = "BreastCAD"
 _STATE_CLASS = "vtkMRMLScriptedModuleNode"
 _FORMAT_ATTRIBUTE = "BreastCAD.CaseFormat"
@@ -97,19 +100,38 @@ class Case:
     def grid(self, view: int) -> Grid:
         return frames.worldGrid(self.viewNodes[view])
 
+    def setExamNodes(self, nodes: Sequence[Node]) -> None:
+        for node in nodes:
+            node.SetAttribute(KEY_ATTRIBUTE, node.GetAttribute(KEY_ATTRIBUTE) or secrets.token_hex(4))
+        setReferenced(self.node, "exam", nodes)
+
     def segmentation(self, view: int) -> Node | None:
-        return self.node.GetNodeReference(f"segmentation{view}")
+        return self.node.GetNodeReference(self._role("segmentation", view))
 
     def setSegmentation(self, view: int, segmentation: Node | None) -> None:
-        self.node.SetNodeReferenceID(f"segmentation{view}", segmentation and segmentation.GetID())
+        self.node.SetNodeReferenceID(self._role("segmentation", view), segmentation and segmentation.GetID())
 
     def markups(self, view: int) -> list[Node]:
-        return referenced(self.node, f"mark{view}")
+        return referenced(self.node, self._role("markup", view))
+
+    def addMarkup(self, view: int, markup: Node) -> None:
+        self.node.AddNodeReferenceID(self._role("markup", view), markup.GetID())
+
+    def drawings(self, view: int | None = None) -> list[Node]:
+        """The markups and segmentations of one view, or of every view that the case has ever had."""
+        roles = map(self.node.GetNthNodeReferenceRole, range(self.node.GetNumberOfNodeReferenceRoles()))
+        prefix = "drawn." if view is None else self._role("", view)
+        return [
+            node for role in list(roles) if role.startswith(prefix) for node in referenced(self.node, role)
+        ]
 
     def inputNodes(self) -> list[Node]:
-        views = range(len(self.viewNodes))
-        drawn = [node for view in views for node in (self.segmentation(view), *self.markups(view)) if node]
-        return [self.node, *self.examNodes, *self.companions.values(), *drawn]
+        return [self.node, *self.examNodes, *self.companions.values(), *self.drawings()]
+
+    def _role(self, kind: str, view: int) -> str:
+        """By the picture and not by its number, so that no mark passes to another when a view is deleted."""
+        pictures = [] if self.modality.frame_axis else self.examNodes[view : view + 1]
+        return f"drawn.{pictures[0].GetAttribute(KEY_ATTRIBUTE) if pictures else 'series'}.{kind}"
 
 
 @dataclass(unsafe_hash=True)
@@ -173,7 +195,7 @@ def checkFormat() -> None:
             )
 
 
-def addCase(modalityName: str, examNodes: Sequence[Node] = ()) -> Case:
+def addCase(modalityName: str) -> Case:
     """A new case. Only the model and the method carry over: anything else may belong to another patient."""
     title = load_modality(modalityName).title
     taken = {case.name for case in cases()}
@@ -181,7 +203,6 @@ def addCase(modalityName: str, examNodes: Sequence[Node] = ()) -> Case:
     case = Case(addNode(_STATE_CLASS, name, hidden=True))
     usual = parameters().usual.get(modalityName, {})
     case.modalityName, case.model, case.settings = modalityName, usual.get("model"), usual.get("settings", {})
-    setReferenced(case.node, "exam", examNodes)
     case.node.SetAttribute(_FORMAT_ATTRIBUTE, str(FORMAT_VERSION))
     return case
 

@@ -51,16 +51,17 @@ def isShown(case: Case) -> bool:
 
 def showMarks(case: Case) -> None:
     """Only this case's, and each only in its own view: all pictures lie in the same place."""
-    for other in sorted(cases(), key=lambda each: each == case):
-        for view in range(len(other.viewNodes)):
-            marks = [*other.markups(view), *filter(None, [other.segmentation(view)])]
-            marks += [model for markup in marks for model in referenced(markup, "ellipse")]
-            ownSlices = [node.GetID() for own, node, _ in _slices(other) if own == view]
-            viewIds = tuple(ownSlices if other == case and case.viewNodes[1:] else ())
-            for display in (display for mark in marks for display in referenced(mark, "display")):
-                display.SetVisibility(other == case)
-                if tuple(map(display.GetNthViewNodeID, range(display.GetNumberOfViewNodeIDs()))) != viewIds:
-                    display.SetViewNodeIDs(viewIds)
+    viewCount = len(case.viewNodes)
+    slicesOf = {
+        drawing: tuple(node.GetID() for own, node, _ in _slices(case) if own == view and viewCount > 1)
+        for view in range(viewCount)
+        for drawing in case.drawings(view)
+    }
+    for drawing in (drawing for each in cases() for drawing in each.drawings()):
+        for node in (drawing, *referenced(drawing, "ellipse")):
+            for display in referenced(node, "display"):
+                display.SetVisibility(drawing in slicesOf)
+                display.SetViewNodeIDs(slicesOf.get(drawing, ()))
 
 
 def frame(case: Case, lesions: list[SceneLesion] | None = None) -> None:
@@ -72,9 +73,8 @@ def frame(case: Case, lesions: list[SceneLesion] | None = None) -> None:
         sizes = np.ptp(corners @ slicer.util.arrayFromVTKMatrix(sliceNode.GetSliceToRAS())[:3, :2], axis=0)
         for lesion in lesions or ():
             if lesion.view == view and lesion.outline:
-                diameter = np.multiply(lesion.outline.voxels.shape, grid.spacing_mm)[
-                    np.array(grid.shape) > 1
-                ].max(initial=1)
+                extents = np.multiply(lesion.outline.voxels.shape, grid.spacing_mm)
+                diameter = extents[np.array(grid.shape) > 1].max(initial=1)
                 sizes = np.minimum(sizes, max(CLOSE_UP_SIZES * diameter, sizes.max() / 5))
             if lesion.view == view and (position := lesion.centreRas()) is not None:
                 centre = position

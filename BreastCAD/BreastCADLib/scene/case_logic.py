@@ -1,0 +1,347 @@
+"""The module's jobs on a case. The panel and scripts call the same methods; see docs/scripting.md."""
+
+import dataclasses
+import shutil
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import slicer
+
+from BreastCADLogic.case.lesions import check_marks, with_views
+from BreastCADLogic.case.marks import Mark, MaskFile
+from BreastCADLogic.case.request import CaseRequest
+from BreastCADLogic.errors import InputError
+from BreastCADLogic.imaging.pictures import read_picture
+from BreastCADLogic.learning.model_file import load_model, shipped_model_names
+from BreastCADLogic.modalities import load_modality
+from BreastCADLogic.worker.mailbox import Worker
+
+from . import cohorts, frames, layouts, lesions, markups, results, segments, state, views
+from .exams import Exams, toExam
+from .nodes import Node, removeNodes
+from .state import Case
+from .task import Result, Steps, Task, job, scratchFolder
+
+
+class CaseLogic(slicer.util.VTKObservationMixin):
+    """Methods that return a `Task` have only started their work: call its `wait()` for the result."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.worker = Worker()
+        self.exams = Exams(self.worker)
+        self.task: Task[Any] | None = None
+        self.onTaskStarted: Callable[[], None] = lambda: None
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.StartCloseEvent, self._onSceneClosing)
+        self.addObserver(slicer.mrmlScene, slicer.mrmlScene.EndImportEvent, self._onSceneLoaded)
+        self._onSceneLoaded()
+
+    def close(self) -> None:
+        """Stop any work and the child process, and delete its files."""
+        self._onSceneClosing()
+        self.removeObservers()
+
+    @property
+    def isBusy(self) -> bool:
+        return self.task is not None and not self.task.done
+
+    def cancel(self) -> None:
+        if self.task:
+            self.task.cancel()
+
+    def openExam(self, modality: str, paths: Sequence[str | Path], **settings: Any) -> Task[Case]:
+        """Read files or a folder with BreastCAD's own reader, as a new case."""
+        return self.openRequest(CaseRequest(modality, [Path(path) for path in paths], settings=settings))
+
+    def openRequest(self, request: CaseRequest) -> Task[Case]:
+        """Open an exam with its marks, settings and model."""
+        return self._start(self._open(request))
+
+    def openPhantom(self, modality: str, *, seed: int = 0, malignant: bool = True) -> Task[Case]:
+        def steps() -> Steps[Case]:
+            folder = cohorts.unusedPath(self.worker.folder / "phantom")
+            folder.mkdir()
+            text = yield job("phantom", modality=modality, folder=folder, seed=seed, malignant=malignant)
+            return (yield from self._open(CaseRequest.from_json(text), filesAreTemporary=True))
+
+        return self._start(steps())
+
+    def useNodes(self, modality: str, nodes: Sequence[Node], **settings: Any) -> Task[Case]:
+        """Make a case of a sequence, a multivolume or volumes, or return to the case that they have."""
+        self._refuseIfBusy()
+        if load_modality(modality).frame_axis:
+            nodes = [frames.sequenceOf(node) or node for node in nodes]
+        if not nodes:
+            raise InputError("No exam is given. Name its sequence or volumes.")
+        case = state.caseOf(modality, nodes[0]) or state.addCase(modality)
+        if case.examNodes != list(nodes):
+            self._setExam(case, nodes)
+        self.setSettings(case, **settings)
+        self.show(case)
+        return self.inspect(case)
+
+    def inspect(self, case: Case) -> Task[Case]:
+        """Read the exam with the case's settings, and fill in `case.description` or `case.problem`."""
+        return self._start(self._inspect(case), case)
+
+    def setSettings(self, case: Case, **settings: Any) -> None:
+        """Settings by field name; None restores a default. A volume node may stand for a picture file."""
+        options, stored = case.options, case.settings
+        nodes = {name: value for name, value in settings.items() if isinstance(value, slicer.vtkMRMLNode)}
+        stored = _changed(case, stored | settings | dict.fromkeys(nodes))
+        for name in settings:
+            if options[name].kind == "path":
+                case.node.SetNodeReferenceID(f"file.{name}", nodes[name].GetID() if name in nodes else None)
+        case.settings = stored
+        if any(options[name].role == "method" for name in settings):
+            self._remember(
+                case, settings={name: stored[name] for name in stored if options[name].role == "method"}
+            )
+
+    def setFindings(self, case: Case, lesionName: str, **findings: Any) -> None:
+        """A reader's findings for one lesion. The published rules follow at once."""
+        options = case.options
+        if stray := [name for name in findings if name not in options or options[name].role != "lesion"]:
+            raise InputError(f"{stray[0]} is not a finding of {case.modality.title}.")
+        own = case.findings.get(lesionName, {}) | {
+            name: options[name].parse(findings[name]) for name in findings
+        }
+        shared = case.modality.settings().updated(case.settings)
+        case.findings |= {lesionName: {name: own[name] for name in own if own[name] != getattr(shared, name)}}
+        results.reassess(case)
+
+    def setModel(self, case: Case, model: str | Path | None) -> None:
+        """A model file or a shipped model's name; None for the modality's shipped models."""
+        if model is not None:
+            model = str(model if model in shipped_model_names() else Path(model).absolute())
+        loaded = load_model(model) if model else None
+        if loaded and loaded.modality not in ("", case.modalityName):
+            raise InputError(f"The model {loaded.name} is for {loaded.modality}, not {case.modalityName}.")
+        case.model = model
+        # A model trained on phantoms must never become the default for a real exam.
+        if not (loaded and loaded.synthetic):
+            self._remember(case, model=model)
+
+    def addMarks(self, case: Case, marks: Sequence[Mark]) -> Task[None]:
+        """Put the library's seeds, boxes, ellipses or mask files into the scene."""
+        return self._start(self._addMarks(case, marks), case)
+
+    def setSegmentation(self, case: Case, segmentation: Node | None, view: int = 0) -> None:
+        """Each of its segments is a lesion, unless its name is in `case.leftOut`."""
+        case.setSegmentation(view, segmentation)
+        views.showMarks(case)
+
+    def analyze(self, case: Case) -> Task[dict[str, Any]]:
+        """Measure and score every lesion. The result is `case.results`, the content of results.json."""
+
+        def steps() -> Steps[dict[str, Any]]:
+            with scratchFolder(self.worker) as folder:
+                argument = yield from self._request(case, folder)
+                inputs = results.signature(case)
+                outlines = yield job("analyze", case=argument, folder=folder, survey=case.survey)
+                overlay, _ = views.shownOverlay(case)
+                yield from results.loadResults(case, folder, inputs)
+                lesions.showOutlines(case, outlines)
+            results.markIfStale(case)
+            if state.parameters().case == case:
+                self.show(case)
+                if views.mapNode(case, overlay):
+                    views.showOverlay(case, overlay)
+            return case.results
+
+        return self._start(steps(), case)
+
+    def writeReport(self, case: Case, out: str | Path) -> Task[Path]:
+        """Write what `breastcad analyze` writes into the folder `out`. The result is the report's path."""
+
+        def steps() -> Steps[Path]:
+            folder = Path(out).absolute()
+            with scratchFolder(self.worker) as scratch, cohorts.clearedIfCancelled(folder):
+                argument = yield from self._request(case, scratch)
+                return Path((yield job("report", case=argument, out=folder, survey=case.survey)))
+
+        return self._start(steps(), case)
+
+    def exportDicom(self, case: Case, out: str | Path, sources: Sequence[str | Path] = ()) -> Task[Path]:
+        """Export into a new folder inside `out`, which is the result.
+
+        `sources` are the exam's DICOM files or folder, needed if the case came from a saved scene.
+        """
+
+        def steps() -> Steps[Path]:
+            if sources:
+                self.exams.link(case, [Path(path) for path in sources])
+            with scratchFolder(self.worker) as scratch:
+                argument = yield from self._request(case, scratch)
+                if not case.description["has_dicom"]:
+                    raise InputError(
+                        "DICOM export refers to the exam's own DICOM files. They were not found, or the exam "
+                        "in the scene differs from them or is under a transform."
+                    )
+                (scratch / "dicom").mkdir()
+                yield job("export_dicom", case=argument, folder=scratch / "dicom")
+                return _deliver(scratch / "dicom", Path(out).absolute() / "BreastCAD-DICOM")
+
+        return self._start(steps(), case)
+
+    def show(self, case: Case | None, lesionName: str | None = None) -> None:
+        """Make the case the panel's, and show its exam and results, close up on a lesion."""
+        parameters = state.parameters()
+        abandoned = parameters.case
+        parameters.setCase(case)
+        if abandoned and abandoned != case and not (abandoned.examNodes or abandoned.resultNodes):
+            removeNodes([abandoned.node])
+        if case is None or not case.examNodes:
+            return
+        document = case.results
+        lesions.drawEllipses(case)
+        views.showCase(case, withResults=bool(document))
+        layouts.showTable(results.table(case, "features"))
+        if document:
+            views.showOverlay(
+                case, next((each["name"] for each in document["maps"] if each["headline"]), None)
+            )
+            self.showLesion(case, lesionName or document["lesions"][0]["name"])
+
+    def showLesion(self, case: Case, name: str) -> None:
+        """Jump to the lesion, and plot its first curve."""
+        views.frame(case, [lesion for lesion in lesions.allLesions(case) if lesion.name == name])
+        layouts.showChart(next(iter(results.charts(case, name)), None))
+
+    def _start(self, steps: Steps[Result], case: Case | None = None) -> Task[Result]:
+        self._refuseIfBusy()
+        self.task = task = Task(steps, self.worker, case.inputNodes if case else list)
+        self.onTaskStarted()
+        return task
+
+    def _refuseIfBusy(self) -> None:
+        if self.isBusy:
+            raise InputError("BreastCAD is still working. Wait for it, or cancel it.")
+
+    def _setExam(self, case: Case, nodes: Sequence[Node]) -> None:
+        case.setExamNodes(nodes)
+        case.description, case.origin = {}, {}
+        self.exams.link(case, frames.filesBehind(nodes))
+
+    def _inspect(self, case: Case) -> Steps[Case]:
+        before = case.examNodes, case.backdropFrame
+        yield from self.exams.prepare(case)
+        if (case.examNodes, case.backdropFrame) != before and state.parameters().case == case:
+            self.show(case)
+            if case.modality.frame_axis:
+                frames.fitWindow(case.views[0])
+        return case
+
+    def _open(self, request: CaseRequest, *, filesAreTemporary: bool = False) -> Steps[Case]:
+        if not request.inputs:
+            raise InputError("No exam is given. Name its folder or files.")
+        load_modality(request.modality).settings().updated(request.settings)
+        previous, case = state.parameters().case, state.addCase(request.modality)
+        try:
+            case.settings = _changed(case, case.settings | dict(request.settings))
+            self.exams.link(case, request.inputs)
+            self.show(case)
+            yield from self._inspect(case)
+            if filesAreTemporary:
+                self._keepCompanions(case)
+            if request.model:
+                self.setModel(case, request.model)
+            if request.marks:
+                yield from self._addMarks(case, request.marks)
+        except GeneratorExit:
+            frames.removeExam(case.inputNodes())
+            state.parameters().setCase(previous if previous in state.cases() else None)
+            raise
+        for name, findings in request.lesion_settings.items():
+            self.setFindings(case, name, **findings)
+        return case
+
+    def _keepCompanions(self, case: Case) -> None:
+        """Put the exam's further pictures, such as an elastogram, into the scene in place of their files."""
+        for name, path in case.settings.items():
+            declared = case.options[name]
+            if declared.kind == "path" and declared.role == "exam":
+                self.setSettings(case, **{name: _addPicture(case, Path(path), declared.title)})
+
+    def _addMarks(self, case: Case, marks: Sequence[Mark]) -> Steps[None]:
+        check_marks(case.modality, marks)
+        exam = yield from self.exams.prepare(case)
+        marks = [mark for _, mark in with_views(marks, len(case.viewNodes))]
+        with scratchFolder(self.worker) as folder:
+            files = [
+                dataclasses.replace(mark, path=Path(mark.path).absolute())
+                for mark in marks
+                if isinstance(mark, MaskFile)
+            ]
+            for outline in (yield job("outlines", case=exam.argument(files), folder=folder)) if files else ():
+                segmentation = lesions.ensureSegmentation(case, outline["view"])
+                segments.setSegment(segmentation, "", outline["name"], lesions.loadOutline(case, outline))
+        for mark in marks:
+            if not isinstance(mark, MaskFile):
+                view, markup = mark.view or 0, markups.addMarkup(mark.kind, mark.kind)
+                markups.place(
+                    markup, lesions.movedMark(mark, np.linalg.inv(toExam(case, view))), case.grid(view)
+                )
+                lesions.attachMarkup(case, markup, view, mark.name)
+        lesions.drawEllipses(case)
+        if state.parameters().case == case:
+            views.showMarks(case)
+            if case.modality.frame_axis:
+                views.frame(case, lesions.chosenLesions(case)[-1:])
+
+    def _request(self, case: Case, folder: Path, onlyLesion: str | None = None) -> Steps[dict[str, Any]]:
+        """The case as the worker takes it."""
+        exam = yield from self.exams.prepare(case)
+        chosen = [lesion for lesion in lesions.chosenLesions(case) if onlyLesion in (None, lesion.name)]
+        findings = {
+            name: values for name, values in case.findings.items() if name in {each.name for each in chosen}
+        }
+        return exam.argument(
+            lesions.marksForWorker(case, chosen, folder), lesion_settings=findings, model=case.model
+        )
+
+    def _remember(self, case: Case, **usual: Any) -> None:
+        parameters = state.parameters()
+        parameters.usual |= {case.modalityName: parameters.usual.get(case.modalityName, {}) | usual}
+
+    def _onSceneClosing(self, *event: object) -> None:
+        if self.task:
+            self.task.cancel("Cancelled, because the scene was closed.")
+        self.worker.stop()
+        self.exams.forgetFiles()
+
+    def _onSceneLoaded(self, *event: object) -> None:
+        for case in state.cases():
+            results.refillTables(case)
+
+
+def _changed(case: Case, values: dict[str, Any]) -> dict[str, Any]:
+    """Checked settings that differ from their defaults, with paths that hold wherever the worker runs."""
+    return {
+        name: value.absolute() if isinstance(value, Path) else value
+        for name, value in vars(case.modality.settings().updated(values)).items()
+        if value != case.options[name].default
+    }
+
+
+def _addPicture(case: Case, path: Path, title: str) -> Node:
+    picture = read_picture(path)
+    pixels = picture.image.voxels if picture.rgb is None else picture.rgb[None]
+    volume = frames.addVolume(pixels, picture.image.grid, f"{case.name} {title.lower()}")
+    volume.SetAttribute(frames.MODALITY_ATTRIBUTE, case.modalityName)
+    volume.SetAttribute(frames.SYNTHETIC_ATTRIBUTE, "true" if picture.synthetic else None)
+    volume.CreateDefaultDisplayNodes()
+    return volume
+
+
+def _deliver(folder: Path, stem: Path) -> Path:
+    """Copy a folder to a name that is new, all or nothing."""
+    target = cohorts.unusedPath(stem)
+    partial = target.with_name(f".{target.name}.partial")
+    try:
+        shutil.copytree(folder, partial, dirs_exist_ok=True)
+        return partial.rename(target)
+    finally:
+        shutil.rmtree(partial, ignore_errors=True)
