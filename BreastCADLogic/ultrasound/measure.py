@@ -32,6 +32,10 @@ def measure_lesion(exam: UltrasoundExam, lesion: Lesion, settings: UltrasoundSet
     ]
     if not site.unknown_size:
         measured.facts["Pixel size"] = "{1:.4g} x {0:.4g} mm".format(*site.pixel_mm)
+    try:
+        site.require_visible()
+    except NotMeasurableError as reason:
+        measured.unscorable = str(reason)
 
     with measured.attempt(keys_of(catalogue.SIZE)):
         _add_size(measured, site)

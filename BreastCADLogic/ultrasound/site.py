@@ -109,7 +109,7 @@ class Site:
 
     def standard_patch(self) -> tuple[Patch, np.ndarray]:
         """The lesion and what lies behind it, and its mask, at the published features' pixel size."""
-        self._require_visible()
+        self.require_visible()
         rows, columns = self.window
         with_behind = (slice(rows.start, rows.stop + len(self.inside)), columns)
         # A black shadow is told from the frame's background by the tissue beside it.
@@ -121,13 +121,13 @@ class Site:
         return self.tissue.patch(sampling), inside
 
     def relative_lesion(self) -> tuple[Sampling, relative.RelativeLesion]:
-        self._require_visible()
+        self.require_visible()
         step = self.diameter_mm / relative.DIAMETER_PIXELS / self.pixel_mm
         sampling = Sampling.covering(self.window, step, relative.MARGIN_PIXELS)
         share_inside = sampling.sample_mask(self.inside, self.window)
         return sampling, relative.RelativeLesion(self.tissue.patch(sampling), share_inside)
 
-    def _require_visible(self) -> None:
+    def require_visible(self) -> None:
         self.require_resolved()
         share = sum(self.hidden_shares.values())
         if share > MAX_BLOTTED_SHARE and (

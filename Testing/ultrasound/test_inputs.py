@@ -54,6 +54,7 @@ def test_a_little_doppler_is_flagged_and_much_withholds_the_score(tmp_path, plai
     rgb[ROW - 20 : ROW + 20, COLUMN - 20 : COLUMN + 20] = (200, 0, 0)
     (much,) = analysed(tmp_path, rgb, INSIDE, pixel_mm=0.1).lesions
     assert not much.scores
+    assert much.scores_withheld["ultrasound"].startswith("Colour or calipers hide")
     assert "plain B-mode" in much.omitted["ultrasound.echo_mean"]
     assert much.features["ultrasound.area_mm2"] == features_of(plain)["area_mm2"]
 
