@@ -7,45 +7,93 @@ import numpy as np
 
 from ..case.measurement import LesionMeasurement
 from ..errors import NotMeasurableError
-from .keys import FIT_TITLES, r_squared_key
+from ..imaging.mask import Mask
+from .exam import DwiExam
+from .keys import CLINICAL, FIT_TITLES, r_squared_key
 from .maps import Protocol
 from .models.decay import DecayFit
 from .preprocessing import Curves
 
 LEAST_R_SQUARED = 0.8
 LEAST_SHARE_WITH_SIGNAL = 0.5
+LEAST_WEIGHTED_BACKGROUNDS = 1.5
+"""Nearer to the level of air, noise adds over a fifth to the signal, and the ADC is far too low."""
+MOST_EXCESS = 0.1
+"""Of a frame's log signal over the line through its neighbours'. Drift of gain stays well below it."""
+STANDARD_ERRORS = 4
+LEAST_VOXELS_FOR_ERRORS = 8
 
 
 def add_fit_quality(
     measured: LesionMeasurement, protocol: Protocol, fits: Mapping[str, DecayFit], curves: Curves
-) -> None:
+) -> str:
+    """Add each fit's mean R², and say why the fits are too poor to score, if they are."""
     means = {}
     for name in FIT_TITLES:
         with measured.attempt([r_squared_key(name)]):
             protocol.require(name)
             means[name] = _mean_r_squared(fits[name])
             measured.add({r_squared_key(name): means[name]})
-    poor = {
-        name: f"{FIT_TITLES[name]} fit: mean R² {math.floor(mean * 100) / 100} is below {LEAST_R_SQUARED}."
-        for name, mean in means.items()
-        if mean < LEAST_R_SQUARED
-    }
-    measured.warnings += poor.values()
     if len(means) > 1:
         # Over a wide range of b, sound tissue is not mono-exponential either: the other models decide.
-        poor.pop("adc", None)
-    if poor:
-        measured.unscorable = f"{next(iter(poor.values()))} Check for motion, low signal or a misplaced mask."
-
+        means.pop("adc", None)
+    worst = min(means, key=means.__getitem__, default=None)
     # R² cannot judge two b-values, nor voxels that were not fitted.
     with_signal = curves.is_tissue.mean()
     if with_signal < LEAST_SHARE_WITH_SIGNAL:
-        fault = (
+        return (
             f"Only {with_signal:.0%} of the lesion's voxels have a decaying signal above the noise. "
             "Check that the mask lies on the lesion."
         )
-        measured.warnings.append(fault)
-        measured.unscorable = measured.unscorable or fault
+    if worst and means[worst] < LEAST_R_SQUARED:
+        return (
+            f"{FIT_TITLES[worst]} fit: mean R² {math.floor(means[worst] * 100) / 100} is below "
+            f"{LEAST_R_SQUARED}. Check for motion, low signal or a misplaced mask."
+        )
+    if CLINICAL in protocol.models:
+        model = protocol.models[CLINICAL]
+        weighted = np.flatnonzero(model.used)[-1]
+        if np.mean(curves.signal[:, weighted] < LEAST_WEIGHTED_BACKGROUNDS * curves.background) > 0.5:
+            return (
+                f"At b = {model.b_values[weighted]:g} most of the lesion is as dark as the noise, "
+                "so its diffusivities come out too low."
+            )
+    return ""
+
+
+def frame_out_of_line(exam: DwiExam, mask: Mask) -> str:
+    """Why one frame cannot be trusted, if so. R² stays high with one bad frame, though an ADC may double.
+
+    The logarithm of any mixture of decays is convex in b, also with a noise floor. So no frame may lie
+    above the line through its neighbours, as it does when it is too bright or one of them too dark.
+    """
+    signal = np.array([frame.voxels[mask.window][mask.voxels] for frame in exam.frames], float)
+    signal = signal[:, np.isfinite(signal).all(axis=0)]
+    if (
+        len(signal) < 3
+        or signal.shape[1] < LEAST_VOXELS_FOR_ERRORS
+        or (mean := signal.mean(axis=1)).min() <= 0
+    ):
+        return ""
+    b_values = exam.b_values
+    share = ((b_values[1:-1] - b_values[:-2]) / (b_values[2:] - b_values[:-2]))[:, np.newaxis]
+
+    def over_line(values: np.ndarray) -> np.ndarray:
+        return values[1:-1] - (1 - share) * values[:-2] - share * values[2:]
+
+    excess = over_line(np.log(mean[:, np.newaxis]))[:, 0]
+    error = over_line(signal / mean[:, np.newaxis]).std(axis=1) / math.sqrt(signal.shape[1] - 1)
+    # Neighbouring voxels share much of their noise in an interpolated image, so both margins are needed.
+    beyond = excess - MOST_EXCESS - STANDARD_ERRORS * error
+    if beyond.max() <= 0:
+        return ""
+    at = int(beyond.argmax())
+    before, middle, after = b_values[at : at + 3]
+    return (
+        f"The lesion's signal at b = {middle:g} is {math.expm1(excess[at]):.0%} above the decay from "
+        f"b = {before:g} to {after:g}, which diffusion cannot cause. "
+        "Check these images for motion or lost signal."
+    )
 
 
 def _mean_r_squared(fit: DecayFit) -> float:

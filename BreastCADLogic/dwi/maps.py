@@ -58,9 +58,9 @@ class Protocol:
 
 
 def fit_model(model: DecayModel, curves: Curves) -> DecayFit:
-    if isinstance(model, KurtosisModel):
+    if isinstance(model, AdcModel | KurtosisModel):
         return model.fit(curves.signal, background=curves.background)
-    assert isinstance(model, AdcModel | IvimModel | StretchedModel)
+    assert isinstance(model, IvimModel | StretchedModel)
     return model.fit(curves.signal)
 
 

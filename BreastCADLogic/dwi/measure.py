@@ -10,13 +10,14 @@ from ..errors import NotMeasurableError
 from ..features.radiomics_set import LesionRadiomics
 from ..features.shape_catalogue import MAX_DIAMETER, VOLUME
 from ..imaging.grid import Grid
+from ..imaging.mask import Mask
 from .adc_level import darkest_adc
 from .exam import DwiExam
-from .fit_quality import add_fit_quality
+from .fit_quality import add_fit_quality, frame_out_of_line
 from .keys import CLINICAL, DARKEST_ADC, FIT_TITLES, MAP_FEATURES, MAPS
 from .maps import Protocol, as_maps, fit_model, voxel_values
 from .models.ivim import LEAST_FRACTION
-from .preprocessing import Curves, correction_of, decay_curves
+from .preprocessing import Curves, correction_of, lesion_curves
 from .settings import DwiSettings
 
 LEAST_GREY_LEVELS = 8
@@ -25,27 +26,30 @@ LEAST_COVERAGE = 0.5
 
 def measure(exam: DwiExam, lesion: Lesion, settings: DwiSettings) -> LesionMeasurement:
     mask, protocol = lesion.mask, Protocol(exam.b_values)
-    curves = decay_curves(exam, mask.window, mask.voxels, settings)
+    curves = lesion_curves(exam, mask, settings)
     # A fit's last digits depend on the voxel's place in the batch, which must not follow the file's order.
     order = np.lexsort((curves.signal[:, -1], curves.signal[:, 0]))
     fits, places = protocol.fit(curves.of(order)), order.argsort()
     values = {name: fitted[places] for name, fitted in voxel_values(fits).items()}
-    radiomics = LesionRadiomics(mask, _plane_axes(mask.grid))
+    radiomics = LesionRadiomics(mask, _as_scanners_store(mask))
 
     measured = LesionMeasurement(maps=as_maps(values, mask.voxels, mask.grid.crop(mask.window), settings))
     protocol.omit_unsupported_maps(measured)
     measured.add({VOLUME.key: radiomics.shape.volume_mm3, MAX_DIAMETER.key: radiomics.shape.max_diameter_mm})
+    if fault := add_fit_quality(measured, protocol, fits, curves) or frame_out_of_line(exam, mask):
+        measured.unscorable = fault
+        measured.warnings.append(fault)
     with measured.attempt([DARKEST_ADC]):
         protocol.require(CLINICAL)
         low, high = np.flatnonzero(protocol.models[CLINICAL].used)
         measured.facts["Clinical ADC"] = f"From b = {exam.b_values[low]:g} and {exam.b_values[high]:g} s/mm²."
+        if fault:
+            raise NotMeasurableError(fault)
         measured.add({DARKEST_ADC: darkest_adc(values[CLINICAL], curves, int(high), mask)})
-    add_fit_quality(measured, protocol, fits, curves)
     _add_radiomics(measured, protocol, radiomics, values, settings)
 
     correction = correction_of(exam, settings)
     background = correction.levels.background
-    measured.facts["b-values"] = ", ".join(f"{b:g}" for b in exam.b_values) + " s/mm²"
     measured.facts["Bias correction"] = correction.note
     measured.facts["Noise floor"] = (
         f"{background:.3g}" if background else "Unknown: the exam shows no air with noise."
@@ -81,8 +85,11 @@ def _add_radiomics(
             if highest - lowest + 1 < LEAST_GREY_LEVELS:
                 coarse.append(entry.title)
     if coarse:
+        measured.facts[f"Under {LEAST_GREY_LEVELS} grey levels"] = ", ".join(coarse)
+    # The narrow ranges of f, α and D* often fill few bins; a warning is due when most maps do.
+    if len(coarse) > sum(name in values for name in MAPS) / 2:
         measured.warnings.append(
-            f"Texture rests on under {LEAST_GREY_LEVELS} grey levels in: {', '.join(coarse)}."
+            f"Texture says little here: most maps span under {LEAST_GREY_LEVELS} grey levels."
         )
 
 
@@ -109,11 +116,16 @@ def _decay_plots(b_values: np.ndarray, protocol: Protocol, curves: Curves) -> li
     return plots
 
 
-def _plane_axes(grid: Grid) -> tuple[int, ...]:
-    """Slice, row and column as scanners store them, however this file orders its axes."""
+def _as_scanners_store(mask: Mask) -> Mask:
+    """With axes of slice, row and column that run toward left, back and head, whatever the file's order."""
+    grid = mask.grid
     in_plane = [axis for axis in range(3) if axis != grid.slice_axis]
     # Columns count along left-right if that lies in the plane, else along front-back.
-    row_axis, column_axis = sorted(
-        in_plane, key=lambda axis: float(np.abs(grid.axes_lps[:, axis]) @ (2, 1, 0))
-    )
-    return grid.slice_axis, row_axis, column_axis
+    in_plane.sort(key=lambda axis: float(np.abs(grid.axes_lps[:, axis]) @ (2, 1, 0)))
+    order = [grid.slice_axis, *in_plane]
+    steps = grid.index_to_lps[:3, order]
+    signs = np.sign(steps[np.abs(steps).argmax(axis=0), range(3)])
+    voxels = np.flip(mask.voxels.transpose(order), np.flatnonzero(signs < 0).tolist())
+    index_to_lps = np.eye(4)
+    index_to_lps[:3, :3] = steps * signs
+    return Mask.from_voxels(voxels, Grid(voxels.shape, index_to_lps))

@@ -8,6 +8,7 @@ import numpy as np
 
 from ..errors import NotMeasurableError
 from ..imaging.grid import Window, relative_to
+from ..imaging.mask import Mask
 from .bias_field import BiasField, estimate_bias_field
 from .exam import DwiExam
 from .settings import DwiSettings
@@ -63,14 +64,20 @@ def correction_of(exam: DwiExam, settings: DwiSettings) -> Correction:
     return known[settings.bias_correction]
 
 
-def decay_curves(exam: DwiExam, window: Window, inside: np.ndarray, settings: DwiSettings) -> Curves:
-    """The curves of the voxels `inside`, which fills `window`. Only they and their surroundings are read."""
+def lesion_curves(exam: DwiExam, mask: Mask, settings: DwiSettings) -> Curves:
+    return decay_curves(exam, mask.window, mask.voxels, settings, alone=not settings.smooth_across_edge)
+
+
+def decay_curves(
+    exam: DwiExam, window: Window, inside: np.ndarray, settings: DwiSettings, *, alone: bool = False
+) -> Curves:
+    """The curves of the voxels `inside`, which fills `window`. With `alone`, no others are smoothed in."""
     from scipy import ndimage
 
     correction, grid = correction_of(exam, settings), exam.frames[0].grid
     sigmas = settings.smoothing_fwhm_mm / FWHM_PER_SIGMA / grid.spacing_mm
     radii = np.rint(KERNEL_SIGMAS * sigmas).astype(int)
-    outer = grid.grow(window, radii * grid.spacing_mm)
+    outer = window if alone else grid.grow(window, radii * grid.spacing_mm)
     inner = relative_to(window, outer)
     frames = [frame.voxels[outer] for frame in exam.frames]
     gain = correction.field.gain(outer) if correction.field else np.ones(frames[0].shape)
@@ -85,7 +92,7 @@ def decay_curves(exam: DwiExam, window: Window, inside: np.ndarray, settings: Dw
         return voxels[inside]
 
     # Missing voxels and those past the edge get no weight, in every frame alike, which keeps the decay true.
-    complete = np.ones(gain.shape, bool)
+    complete = inside.copy() if alone else np.ones(gain.shape, bool)
     for frame in frames:
         complete &= np.isfinite(frame)
     weight = np.where(complete[inner][inside], smoothed(complete.astype(float)), np.nan)

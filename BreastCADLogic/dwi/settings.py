@@ -27,6 +27,12 @@ class DwiSettings(Settings):
         "Full width at half maximum of the Gaussian applied before fitting; 0 for none.",
         bounds=(0, 20),
     )
+    smooth_across_edge: bool = option(
+        False,
+        "method",
+        "Smooth across the lesion's edge",
+        "As the paper does. It mixes the surroundings into the lesion's values, most in small lesions.",
+    )
     diffusivity_bin_width: float = option(
         2.5e-5,
         "method",

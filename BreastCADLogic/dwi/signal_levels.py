@@ -9,6 +9,9 @@ from .sampling import sample_indices, sampled
 
 SAMPLE_VOXELS = 50_000
 LEAST_AIR_VOXELS = 20
+LEAST_NOISE_SPREAD = 0.12
+"""SD over mean. That of air is 0.52, and falls with the root of the number of images averaged."""
+PLAIN_NOISE_SPREAD = 0.35
 LEAST_TISSUE_SHARE = 0.050001
 """Of the bright signal; not round, so that no whole-number signal lies on the threshold."""
 
@@ -27,7 +30,7 @@ class SignalLevels:
 
 
 def signal_levels(exam: DwiExam) -> SignalLevels:
-    """Air is the darkest tenth of the first frame, provided that it is dark and does not decay.
+    """Air is the darkest tenth of the first frame, provided that it is noisy and does not decay.
 
     It is measured in other frames, whose noise is independent of that choice. Zeros are air that the
     scanner has blanked, and say nothing about noise.
@@ -40,7 +43,10 @@ def signal_levels(exam: DwiExam) -> SignalLevels:
     dark, bright = np.quantile(first[measured], (0.1, 0.99)).tolist()
     air = measured & (first <= dark)
     background = float(last[air].mean())
-    earlier = max(float(second[air].mean()), dark)
-    if air.sum() < LEAST_AIR_VOXELS or earlier > 1.5 * background or background > 0.2 * bright:
+    earlier = max(float(frame[air].mean()) for frame in (first, second))
+    # Suppressed fat is dark and decays slowly too, but is smoother than noise.
+    least_spread = LEAST_NOISE_SPREAD if background < 0.2 * bright else PLAIN_NOISE_SPREAD
+    is_noise = earlier < 1.2 * background and last[air].std() > least_spread * background
+    if air.sum() < LEAST_AIR_VOXELS or not is_noise:
         background = 0.0
     return SignalLevels(background, bright)

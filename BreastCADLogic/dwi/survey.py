@@ -9,7 +9,7 @@ from ..case.exam import Lesion
 from ..case.measurement import Measurement
 from .exam import DwiExam
 from .maps import Protocol, as_maps, voxel_values
-from .preprocessing import correction_of, decay_curves
+from .preprocessing import correction_of, decay_curves, lesion_curves
 from .settings import DwiSettings
 
 VOXELS_AT_ONCE = 200_000
@@ -24,6 +24,10 @@ def survey(exam: DwiExam, lesions: Sequence[Lesion], settings: DwiSettings) -> M
     for lesion in lesions:
         inside[lesion.mask.window] |= lesion.mask.voxels
     curves = decay_curves(exam, first.grid.whole, inside, settings)
+    rows = np.flatnonzero(inside)
+    for lesion in lesions:
+        own = np.flatnonzero(lesion.mask.within(first.grid.whole))
+        curves.signal[rows.searchsorted(own)] = lesion_curves(exam, lesion.mask, settings).signal
     parts = defaultdict(list)
     for start in range(0, max(len(curves.signal), 1), VOXELS_AT_ONCE):
         fits = protocol.fit(curves.of(slice(start, start + VOXELS_AT_ONCE)))

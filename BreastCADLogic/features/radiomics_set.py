@@ -28,12 +28,11 @@ ONE_LEVEL_VALUES = {"Correlation": 1.0, "Imc1": 0.0}
 class LesionRadiomics:
     """One lesion, whose shape and neighbourhoods are worked out once for any number of maps."""
 
-    def __init__(self, mask: Mask, plane_axes: tuple[int, ...] = (0, 1, 2)) -> None:
-        """`plane_axes` are the array axes across which the Slice, Column and Row diameters lie."""
+    def __init__(self, mask: Mask, shape_mask: Mask | None = None) -> None:
+        """`shape_mask` is the same lesion in the order of axes that the shape features are to see."""
         LESION_BOX_VOXELS.check(mask.voxels.size, "The lesion")
         self.mask = mask
-        self.shape = Shape(mask)
-        self._plane_axes = plane_axes
+        self.shape = Shape(shape_mask or mask, closed_mesh=False)
         self._lattice = Lattice(mask.voxels)
 
     def features(self, values: np.ndarray, bin_width: float) -> dict[str, float]:
@@ -61,7 +60,8 @@ class LesionRadiomics:
     def shape_features(self) -> dict[str, float]:
         shape = self.shape
         major, minor, least = shape.axis_lengths_mm.tolist()
-        in_slice, in_column, in_row = map(shape.mesh_diameter_across_mm, self._plane_axes)
+        in_slice, in_column, in_row = map(shape.mesh_diameter_across_mm, range(3))
+        area, volume = shape.mesh_area_mm2, shape.mesh_volume_mm3
         return {
             "shape.Elongation": minor / major if major else math.nan,
             "shape.Flatness": least / major if major else math.nan,
@@ -71,11 +71,11 @@ class LesionRadiomics:
             "shape.Maximum2DDiameterRow": in_row,
             "shape.Maximum2DDiameterSlice": in_slice,
             "shape.Maximum3DDiameter": shape.mesh_diameter_mm,
-            "shape.MeshVolume": shape.mesh_volume_mm3,
+            "shape.MeshVolume": volume,
             "shape.MinorAxisLength": minor,
-            "shape.Sphericity": (36 * math.pi * shape.mesh_volume_mm3**2) ** (1 / 3) / shape.mesh_area_mm2,
-            "shape.SurfaceArea": shape.mesh_area_mm2,
-            "shape.SurfaceVolumeRatio": shape.mesh_area_mm2 / shape.mesh_volume_mm3,
+            "shape.Sphericity": (36 * math.pi * volume**2) ** (1 / 3) / area,
+            "shape.SurfaceArea": area,
+            "shape.SurfaceVolumeRatio": area / volume if volume else math.nan,
             "shape.VoxelVolume": shape.volume_mm3,
         }
 
@@ -88,7 +88,6 @@ def radiomics(
     `mask` lies on the image's grid. The lesion is its non-zero voxels; a mask of several values needs a
     `label`. `bin_width` is in the image's units.
     """
-
     if not 0 < bin_width < math.inf:
         raise InputError(f"The bin width must be a positive number, not {bin_width}.")
     for name, given in (("image", image), ("mask", mask)):

@@ -7,13 +7,16 @@ import numpy as np
 
 from ..imaging.mask import Mask
 from .diameter import largest_distance
+from .mesh import mesh_area_and_volume, mesh_vertices
 
 
 class Shape:
     """Measures of one mask, each computed on first use. Lengths follow the grid, so they are in mm."""
 
-    def __init__(self, mask: Mask) -> None:
+    def __init__(self, mask: Mask, *, closed_mesh: bool = True) -> None:
+        """Without `closed_mesh`, mesh area and volume are pyradiomics', which depend on the array's order."""
         self.mask = mask
+        self._closed_mesh = closed_mesh
         self._steps_mm = mask.grid.index_to_lps[:3, :3].T
 
     @property
@@ -38,25 +41,22 @@ class Shape:
     @cached_property
     def mesh_vertices_mm(self) -> np.ndarray:
         """Patient coordinates of shape (vertex, 3): the middle of every exposed voxel face."""
-        return self._to_lps(self._mesh[0].T)
+        return self._to_lps(self._vertices.T)
 
-    @cached_property
+    @property
     def mesh_area_mm2(self) -> float:
         """The area of the marching-cubes surface at level 0.5."""
-        normals_mm2 = self._face_normals_mm2.T @ self._triangle_normals
-        return float(np.sqrt(np.einsum("ij,ij->j", normals_mm2, normals_mm2)).sum())
+        return self._mesh_sizes[0]
 
-    @cached_property
+    @property
     def mesh_volume_mm3(self) -> float:
         """The volume inside that surface, by the divergence theorem."""
-        vertices, triangles = self._mesh
-        flux = np.vdot(vertices.take(triangles[0], axis=1), self._triangle_normals)
-        return abs(float(flux)) / 3 * self.mask.grid.voxel_volume_mm3
+        return self._mesh_sizes[1] * self.mask.grid.voxel_volume_mm3
 
     @cached_property
     def face_area_mm2(self) -> float:
         """The summed area of the exposed voxel faces."""
-        faces_across_axis = np.count_nonzero(self._mesh[0] % 1, axis=1)
+        faces_across_axis = np.count_nonzero(self._vertices % 1, axis=1)
         return float(faces_across_axis @ np.linalg.norm(self._face_normals_mm2, axis=1))
 
     @cached_property
@@ -72,11 +72,11 @@ class Shape:
     @cached_property
     def mesh_diameter_mm(self) -> float:
         """The largest distance between two mesh vertices: up to a voxel more than `max_diameter_mm`."""
-        return largest_distance(self._steps_mm.T @ self._mesh[0])
+        return largest_distance(self._steps_mm.T @ self._outer_vertices)
 
     def mesh_diameter_across_mm(self, axis: int) -> float:
         """The largest distance between two mesh vertices that lie in one plane across an array axis."""
-        vertices = self._mesh[0]
+        vertices = self._outer_vertices
         in_plane_steps_mm = self._steps_mm.T * (np.arange(3) != axis)
         return largest_distance(in_plane_steps_mm @ vertices, (2 * vertices[axis] + 1).astype(np.intp))
 
@@ -114,31 +114,13 @@ class Shape:
         return np.linalg.inv(self._steps_mm).T * self.mask.grid.voxel_volume_mm3
 
     @cached_property
-    def _mesh(self) -> tuple[np.ndarray, np.ndarray]:
-        """Vertices as window indices of shape (3, vertex), and their numbers of shape (3, triangle)."""
-        from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
-        from vtkmodules.vtkCommonDataModel import vtkImageData
-        from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D
-
-        volume = vtkImageData()
-        volume.SetDimensions(self._padded.shape[::-1])
-        volume.SetOrigin(-1, -1, -1)
-        volume.GetPointData().SetScalars(numpy_to_vtk(self._padded.view(np.uint8).ravel()))
-        mesher = vtkFlyingEdges3D()
-        mesher.SetInputData(volume)
-        mesher.SetValue(0, 0.5)
-        mesher.ComputeNormalsOff()
-        mesher.ComputeScalarsOff()
-        mesher.Update()
-        surface = mesher.GetOutput()
-        vertices = vtk_to_numpy(surface.GetPoints().GetData())
-        triangles = vtk_to_numpy(surface.GetPolys().GetConnectivityArray()).reshape(-1, 3)
-        return np.array(vertices.T[::-1], float, order="C"), np.array(triangles.T, np.intp, order="C")
+    def _mesh_sizes(self) -> tuple[float, float]:
+        return mesh_area_and_volume(self._padded, self._face_normals_mm2, closed=self._closed_mesh)
 
     @cached_property
-    def _triangle_normals(self) -> np.ndarray:
-        """Vector areas in index space, of shape (3, triangle)."""
-        vertices, triangles = self._mesh
-        apex, left, right = (vertices.take(corner, axis=1) for corner in triangles)
-        (a0, a1, a2), (b0, b1, b2) = left - apex, right - apex
-        return np.array([a1 * b2 - a2 * b1, a2 * b0 - a0 * b2, a0 * b1 - a1 * b0]) / 2
+    def _vertices(self) -> np.ndarray:
+        return mesh_vertices(self._padded)
+
+    @cached_property
+    def _outer_vertices(self) -> np.ndarray:
+        return mesh_vertices(self._padded, without_flat=True)

@@ -20,10 +20,11 @@ from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.mask import Mask
 from Testing.benchmarks.harness import Row, best_seconds
 from Testing.features.builders import lobulated_lesion
-from Testing.features.reference import MESH_FEATURES, as_sitk, by_our_keys, extractor_for_the_100
+from Testing.features.reference import as_sitk, by_our_keys, extractor_for_the_100
 
 FLASH_PYTHON = "BREASTCAD_FLASH_PYTHON"
 VOXEL_COUNTS = (2_000, 30_000, 300_000)
+MESH_FEATURES = ("shape.MeshVolume", "shape.SurfaceArea", "shape.Sphericity", "shape.SurfaceVolumeRatio")
 SPACING_MM = (1.5, 1.0, 1.0)
 
 

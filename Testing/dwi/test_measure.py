@@ -23,12 +23,20 @@ from BreastCADLogic.dwi.phantom import DEFAULT_B_VALUES, write_phantom
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.mask import Mask
-from Testing.features.builders import moved, restacked
-from Testing.features.reference import MESH_FEATURES, pyradiomics_features
+from Testing.features.builders import moved, ragged_region, restacked
+from Testing.features.reference import pyradiomics_features
 from Testing.features.strategies import axis_flips, axis_orders, seeds
 
 B = np.array(DEFAULT_B_VALUES, float)
 GRID = Grid.axial((9, 20, 24), (3.0, 1.5, 1.5))
+TIED_TO_PATIENT_AXES = (
+    "DiameterRow",
+    "DiameterColumn",
+    "MeshVolume",
+    "SurfaceArea",
+    "Sphericity",
+    "VolumeRatio",
+)
 LESION = Mask.from_voxels(np.ones((3, 7, 8)), GRID, (slice(3, 6), slice(6, 13), slice(8, 16)))
 
 
@@ -81,6 +89,20 @@ def test_each_map_recovers_its_model(decay, expected):
     assert not lesion.unscorable
 
 
+def test_brighter_surroundings_are_smoothed_in_only_on_request():
+    inside = LESION.within(GRID.whole)[..., None]
+    exam = exam_of(np.where(inside, 300 * adc_signal(B, 1e-3), 900 * adc_signal(B, 2e-3)))
+    assert means(analysed(exam).lesions[0])["adc_clinical"] == pytest.approx(1e-3, rel=1e-4)
+    assert means(analysed(exam, smooth_across_edge=True).lesions[0])["adc_clinical"] > 1.1e-3
+
+
+def test_coarse_grey_levels_draw_one_warning():
+    exam, mask, result = phantom_case()
+    assert result.warnings == []
+    (warning,) = analysed(exam, mask, diffusivity_bin_width=1e-3).warnings
+    assert "under 8 grey levels" in warning
+
+
 def test_without_perfusion_d_star_is_omitted():
     lesion = analysed(exam_of(900 * adc_signal(B, 1e-3))).lesions[0]
     assert "f of at least 0.01" in lesion.omitted["dwi.ivim_d_star.firstorder.Mean"]
@@ -112,10 +134,7 @@ def test_features_equal_pyradiomics_on_the_written_maps(tmp_path):
         image = sitk.ReadImage(tmp_path / "maps" / f"{name}.nrrd")
         region = sitk.Resample(mask, image, interpolator=sitk.sitkNearestNeighbor)
         for key, expected in pyradiomics_features(image, region, width).items():
-            tolerance = 0.03 if key in MESH_FEATURES else 1e-6
-            assert result.lesions[0].features[f"dwi.{name}.{key}"] == pytest.approx(
-                expected, rel=tolerance
-            ), key
+            assert result.lesions[0].features[f"dwi.{name}.{key}"] == pytest.approx(expected, rel=1e-6), key
 
 
 @pytest.mark.parametrize(
@@ -174,6 +193,22 @@ def test_a_poor_fit_is_not_scored():
     assert lesion.features["dwi.r_squared.ivim"] < 0.8
 
 
+@pytest.mark.parametrize(("b_value", "gain"), [(800, 0.7), (800, 1.2), (1000, 0.7), (2500, 0.5)])
+def test_one_corrupt_frame_stops_the_score_though_r_squared_is_high(b_value, gain):
+    signal = np.broadcast_to(
+        900 * adc_signal(B, 1e-3) * np.where(b_value == B, gain, 1), (*GRID.shape, len(B))
+    )
+    lesion = analysed(exam_of(rician(signal, 5))).lesions[0]
+    assert lesion.features["dwi.r_squared.ivim"] > 0.95
+    assert f"{b_value}" in lesion.unscorable
+    assert lesion.assessments == []
+
+
+def test_a_weighted_image_as_dark_as_noise_stops_the_score():
+    signal = LESION.within(GRID.whole)[..., None] * 100 * adc_signal([0, 800], 2e-3)
+    assert "as dark as the noise" in analysed(exam_of(rician(signal, 20), [0, 800])).lesions[0].unscorable
+
+
 def test_a_cyst_that_sinks_into_the_noise_is_scored_and_has_no_false_kurtosis():
     signal = np.zeros((*GRID.shape, len(B)))
     signal[1:8, 3:16, 5:19] = 900 * adc_signal(B, 2.6e-3)
@@ -181,6 +216,7 @@ def test_a_cyst_that_sinks_into_the_noise_is_scored_and_has_no_false_kurtosis():
     assert not lesion.unscorable
     assert float(lesion.facts["Noise floor"]) == pytest.approx(25 * np.sqrt(np.pi / 2), rel=0.08)
     assert means(lesion)["dki_k"] < 0.15
+    assert means(lesion)["adc"] == pytest.approx(2.6e-3, rel=0.05)
 
 
 @pytest.mark.parametrize("b_values", [B, (0, 800)])
@@ -230,9 +266,8 @@ def test_features_ignore_storage_order_pose_and_signal_scale(order, flips, seed,
     other = dataclasses.replace(exam, frames=[transformed(frame.voxels * scale) for frame in exam.frames])
     features = analysed(other, Mask.from_voxels(inside.voxels, inside.grid)).lesions[0].features
     for key, expected in result.lesions[0].features.items():
-        if key.endswith(("DiameterRow", "DiameterColumn")):
-            continue  # These two planes are tied to the patient's axes, so a turn may swap them.
-        assert features[key] == pytest.approx(expected, rel=1e-9), key
+        if not key.endswith(TIED_TO_PATIENT_AXES):
+            assert features[key] == pytest.approx(expected, rel=1e-9), key
 
 
 @given(axis_orders, axis_flips)
@@ -244,6 +279,20 @@ def test_plane_diameters_ignore_storage_order(order, flips):
     features = analysed(exam, Mask.from_voxels(inside.voxels, inside.grid)).lesions[0].features
     diameters = [features[f"dwi.adc.shape.Maximum2DDiameter{plane}"] for plane in ("Slice", "Column", "Row")]
     assert diameters == pytest.approx(np.hypot([12, 10.5, 9], [9, 9, 9]))
+
+
+@given(axis_orders, axis_flips)
+@settings(max_examples=8)
+def test_a_ragged_mesh_ignores_storage_order(order, flips):
+    inside = Image(ragged_region(GRID.shape, 1), GRID)
+
+    def mesh_sizes(image):
+        frames = [Image(np.full(image.grid.shape, level), image.grid) for level in (900.0, 400.0)]
+        exam = DwiExam(frames=frames, b_values=np.array([0.0, 800]))
+        features = analysed(exam, Mask.from_voxels(image.voxels, image.grid)).lesions[0].features
+        return features["dwi.adc.shape.MeshVolume"], features["dwi.adc.shape.SurfaceArea"]
+
+    assert mesh_sizes(restacked(inside, order, flips)) == pytest.approx(mesh_sizes(inside))
 
 
 def test_real_spinal_cord_without_b_zero(data):

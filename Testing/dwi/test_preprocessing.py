@@ -72,6 +72,15 @@ def test_a_missing_voxel_does_not_spread_or_bend_its_neighbours():
     assert np.nanmax(np.abs(signal[..., 1] / signal[..., 0] - 0.5)) < 1e-6
 
 
+@pytest.mark.parametrize(("adc", "noise_sd"), [(0.3e-3, 20), (0, 0)])
+def test_dark_fat_is_not_taken_for_air(adc, noise_sd):
+    grid, random = Grid.axial((8, 20, 20)), np.random.default_rng(0)
+    frames = [random.normal(150 * np.exp(-b * adc), noise_sd, grid.shape) for b in (0, 1500)]
+    frames[0][:2] = 1000
+    exam = DwiExam(frames=[Image(frame, grid) for frame in frames], b_values=np.array([0.0, 1500]))
+    assert signal_levels(exam).background == 0
+
+
 def test_the_noise_floor_is_that_of_air_and_never_of_tissue():
     exam = phantom(noise_sd=10).exam()
     assert signal_levels(exam).background == pytest.approx(10 * np.sqrt(np.pi / 2), rel=0.05)

@@ -8,8 +8,6 @@ import SimpleITK as sitk
 
 from BreastCADLogic.features.radiomics_names import radiomics_catalogue
 
-MESH_FEATURES = {"shape.MeshVolume", "shape.SurfaceArea", "shape.Sphericity", "shape.SurfaceVolumeRatio"}
-
 
 def as_sitk(voxels, spacing_mm=(1, 1, 1)):
     image = sitk.GetImageFromArray(voxels.astype(np.uint8) if voxels.dtype == bool else voxels)

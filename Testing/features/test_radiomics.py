@@ -14,23 +14,21 @@ from BreastCADLogic.errors import InputError
 from BreastCADLogic.features import radiomics
 from BreastCADLogic.features.radiomics_names import radiomics_catalogue
 from Testing.features.builders import lobulated_lesion, ragged_region
-from Testing.features.reference import MESH_FEATURES, as_sitk, pyradiomics_features
+from Testing.features.reference import as_sitk, pyradiomics_features
 from Testing.features.strategies import seeds
 
 needs_pyradiomics = pytest.mark.skipif(not find_spec("radiomics"), reason="pyradiomics is not installed")
 SPACING_MM = (2.1, 0.9, 0.7)
 
 
-def assert_equals_pyradiomics(image, mask, bin_width=25, mesh_tolerance=1e-6):
+def assert_equals_pyradiomics(image, mask, bin_width=25):
     ours, theirs = radiomics(image, mask, bin_width), pyradiomics_features(image, mask, bin_width)
     assert len(ours) == 100
     assert ours.keys() == theirs.keys()
     for key, expected in theirs.items():
         # Where the true value is 0, pyradiomics has the root of a rounding error, or a rounded sum of cubes.
         floor = 1e-6 if key.endswith(("Imc2", "AxisLength", "Flatness", "Elongation", "Shade")) else 1e-14
-        relative = mesh_tolerance if key in MESH_FEATURES else 1e-6
-        if relative:
-            assert ours[key] == pytest.approx(expected, rel=relative, abs=floor, nan_ok=True), key
+        assert ours[key] == pytest.approx(expected, rel=1e-6, abs=floor, nan_ok=True), key
 
 
 @needs_pyradiomics
@@ -65,7 +63,7 @@ def test_smooth_lesions(voxel_count, dtype, scale, bin_width):
 def test_ragged_lesions(seed):
     values, region = lobulated_lesion(1500, seed)
     region |= ndimage.binary_dilation(region) & ragged_region(region.shape, seed, 0.5)
-    assert_equals_pyradiomics(as_sitk(values, SPACING_MM), as_sitk(region, SPACING_MM), mesh_tolerance=0.03)
+    assert_equals_pyradiomics(as_sitk(values, SPACING_MM), as_sitk(region, SPACING_MM))
 
 
 @needs_pyradiomics
@@ -76,8 +74,7 @@ def test_tiny_scattered_and_flat_masks(seed, shape, share, value_range):
     region = np.pad(ragged_region(shape, seed, share), 1)
     region[-2, -2, -2] = region[1, 1, 2] = True
     values = np.random.default_rng(seed).integers(value_range, size=region.shape).astype(np.int16)
-    # On scattered voxels pyradiomics' mesh has holes, so it is no reference there.
-    assert_equals_pyradiomics(as_sitk(values, SPACING_MM), as_sitk(region, SPACING_MM), mesh_tolerance=None)
+    assert_equals_pyradiomics(as_sitk(values, SPACING_MM), as_sitk(region, SPACING_MM))
 
 
 @needs_pyradiomics
@@ -190,6 +187,20 @@ def test_a_huge_range_of_levels_takes_little_memory():
         np.nanmean((inside - np.roll(inside, np.subtract(step, 1), (0, 1, 2))) ** 2) for step in steps
     ]
     assert features["glcm.Contrast"] == pytest.approx(np.mean(contrasts))
+
+
+def test_a_large_single_slice_takes_little_memory():
+    image, mask = (
+        as_sitk(np.random.default_rng(0).normal(0, 50, (1, 400, 400))),
+        as_sitk(np.ones((1, 400, 400), bool)),
+    )
+    radiomics(image[:2, :2], mask[:2, :2])
+    tracemalloc.start()
+    features = radiomics(image, mask)
+    peak_bytes = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak_bytes < 200 * 400**2
+    assert features["shape.Maximum3DDiameter"] == pytest.approx(math.hypot(400, 399))
 
 
 def test_labels():

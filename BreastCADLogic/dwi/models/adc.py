@@ -8,8 +8,9 @@ from numpy.typing import ArrayLike
 from ...fitting.newton import in_blocks
 from ...fitting.status import Status
 from ...fitting.voxels import along_frames
-from .decay import B_TOLERANCE, B_UNIT, DecayFit, DecayModel, explained
+from .decay import B_TOLERANCE, B_UNIT, NOISE_FLOOR_BACKGROUNDS, DecayFit, DecayModel, explained
 
+ALWAYS_KEPT_B = 1000.0
 NOMINAL_ZERO = 5.0
 """Imaging gradients add a little weighting, which some scanners report for b = 0."""
 
@@ -35,9 +36,13 @@ class AdcModel(DecayModel):
         self.pair = pair
         super().__init__(b_values)
 
-    def fit(self, signal: ArrayLike) -> AdcFit:
-        """Fit curves of shape (..., b-values)."""
-        return AdcFit(**self._fit(signal))
+    def fit(self, signal: ArrayLike, *, background: ArrayLike | None = None) -> AdcFit:
+        """Fit curves of shape (..., b-values).
+
+        `background` is the signal level of air, for all curves or for each. Noise flattens the line, so
+        signals below twice that level are dropped, except up to b = 1000 and at the two lowest b-values.
+        """
+        return AdcFit(**self._fit(signal, background))
 
     def _select(self) -> np.ndarray:
         used = np.full(len(self.b_values), self.pair is None)
@@ -50,6 +55,10 @@ class AdcModel(DecayModel):
         return used
 
     def _solve(self, curves: np.ndarray, **levels: np.ndarray) -> dict[str, np.ndarray]:
+        if levels:
+            always_kept = max(ALWAYS_KEPT_B * (1 + B_TOLERANCE) / B_UNIT, np.unique(self._b)[1])
+            is_noise = curves < NOISE_FLOOR_BACKGROUNDS * levels["background"]
+            curves[is_noise & (self._b[:, np.newaxis] > always_kept)] = 0
         s0, adc, r_squared, points = in_blocks(self._line, curves)
         status = np.where(points < 2, Status.TOO_FEW_POINTS, Status.FITTED)
         return {"s0": s0, "adc": adc.astype(float) / B_UNIT, "r_squared": r_squared, "status": status}

@@ -23,6 +23,8 @@ B_TOLERANCE = 0.02
 DIFFUSIVITY_BOUNDS = (1e-5, 4e-3)
 CHUNK_VALUES = 400_000
 TRANSPOSED_VOXELS = 2048
+NOISE_FLOOR_BACKGROUNDS = 2
+"""A signal below this multiple of the level of air is mostly noise."""
 LEAST_SIGNAL = 1e-4
 """Of the peak; stands in for smaller signals where a logarithm gives a starting point."""
 
@@ -63,7 +65,8 @@ class DecayModel(ABC):
     def _solve(self, curves: np.ndarray, **levels: np.ndarray) -> dict[str, np.ndarray]:
         """The parameters with `s0`, `r_squared` and `status`. `levels` are scaled as the curves are."""
 
-    def _fit(self, signal: ArrayLike, **levels: ArrayLike) -> dict[str, Any]:
+    def _fit(self, signal: ArrayLike, background: ArrayLike | None = None) -> dict[str, Any]:
+        levels = {"background": background} if background is not None and np.any(background) else {}
         n_frames = len(self.b_values)
         fitted = fit_voxels(self._solve_scaled, signal, n_frames, CHUNK_VALUES // n_frames + 1, **levels)
         return {"model": self, **fitted}

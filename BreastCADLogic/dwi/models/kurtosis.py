@@ -14,6 +14,7 @@ from .decay import (
     B_UNIT,
     DIFFUSIVITY_BOUNDS,
     LEAST_SIGNAL,
+    NOISE_FLOOR_BACKGROUNDS,
     DecayFit,
     DecayModel,
     explained,
@@ -23,7 +24,6 @@ from .decay import (
 
 K_BOUNDS = (0.0, 3.0)
 MIN_B_VALUES = 4
-NOISE_FLOOR_BACKGROUNDS = 2
 _BOX = Box(
     (DIFFUSIVITY_BOUNDS[0] * B_UNIT, K_BOUNDS[0]), (DIFFUSIVITY_BOUNDS[1] * B_UNIT, K_BOUNDS[1]), (1.0, 1.5)
 )
@@ -68,8 +68,7 @@ class KurtosisModel(DecayModel):
         `background` is the signal level of air, for all curves or for each. Noise inflates K, so signals
         below twice that level are dropped.
         """
-        levels = {"background": background} if background is not None and np.any(background) else {}
-        return KurtosisFit(**self._fit(signal, **levels))
+        return KurtosisFit(**self._fit(signal, background))
 
     def _select(self) -> np.ndarray:
         return self._all_reaching("The kurtosis model", MIN_B_VALUES, 1500)
