@@ -43,6 +43,8 @@ def serve(folder: Path) -> None:
             tell(reply=getattr(jobs, arguments.pop("job"))(**arguments))
         except InputError as reason:
             tell(refused=str(reason))
+        except MemoryError:
+            tell(refused="There is not enough memory. Crop the exam, or delete other cases.")
         except ModuleNotFoundError as missing:
             tell(refused=f"This needs the Python package {missing.name}, which is not installed.")
         except Exception:

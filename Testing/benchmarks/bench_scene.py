@@ -66,7 +66,7 @@ def _timed(task):
         step_start_s = time.perf_counter()
         task.poll()
         pause_s = max(pause_s, time.perf_counter() - step_start_s)
-        time.sleep(0.005 * task.isWaiting)
+        time.sleep(0.005 if task.job else 0)
     return time.perf_counter() - start_s, pause_s, task.wait()
 
 

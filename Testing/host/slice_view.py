@@ -1,5 +1,8 @@
 """A real slice view without a window: Slicer's own logic, displayable managers and mouse handling."""
 
+from ctypes.util import find_library
+from unittest import SkipTest
+
 import numpy as np
 import slicer
 import vtk
@@ -18,9 +21,11 @@ MANAGERS = (
 
 
 class SliceView:
-    """Use it in a `with` block. Only `picture` needs OpenGL, which OSMesa gives without a screen."""
+    """Use it in a `with` block."""
 
     def __init__(self, name="Red", size=(420, 420)):
+        if not find_library("OSMesa"):
+            raise SkipTest("OSMesa, which gives OpenGL without a screen, is not installed")
         self.logic = mrml.start().application.GetSliceLogicByLayoutName(name)
         self.node = self.logic.GetSliceNode()
         self.logic.ResizeSliceNode(*size)

@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 import slicer
 
-from Testing.host import proxy, widgets
+widgets = pytest.importorskip(
+    "Testing.host.widgets", reason="PySide6 cannot be imported", exc_type=ImportError
+)
+proxy = pytest.importorskip("Testing.host.proxy")
 
 
 @pytest.fixture

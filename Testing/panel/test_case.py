@@ -8,7 +8,7 @@ import vtk
 from BreastCADLib.scene import cursor, frames, layouts, lesions, results, state, views
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.volume_files import write_image
-from Testing.host import mrml, proxy
+from Testing.host import mrml
 from Testing.host.slice_view import SliceView
 from Testing.scene.builders import IJK_TO_RAS, TIMES_S, ball, dynamic_frames, ras_of
 
@@ -56,7 +56,7 @@ def test_volumes_are_ticked_into_an_exam_and_typing_is_checked(user, desktop):
     assert case.settings["flip_angle_deg"] == 12.5
 
     user.click("editorButton")
-    shown = proxy.unwrap(desktop.module_widgets["SegmentEditor"].editor).shown
+    shown = user.native(desktop.module_widgets["SegmentEditor"].editor).shown
     assert (desktop.user.module, shown["volume"]) == ("SegmentEditor", case.views[0])
     assert user.rows("lesionList") == ["Lesion 1 — empty"]
     assert not user.ui.analyzeButton.enabled

@@ -7,9 +7,10 @@ import PIL.Image
 import pydicom
 import pytest
 import slicer
+import vtk
 from scipy.spatial.transform import Rotation
 
-from BreastCADLib.scene import frames, state
+from BreastCADLib.scene import frames, lesions, state
 from BreastCADLogic import Box, CaseRequest, Ellipse, InputError, Outline, analyze, analyze_exam, read_exam
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.mask import Mask
@@ -19,6 +20,7 @@ from BreastCADLogic.modalities import load_modality
 from Testing.host import mrml
 from Testing.phantoms import phantom
 from Testing.scene.builders import (
+    CENTRE,
     GRID,
     IJK_TO_RAS,
     TIMES_S,
@@ -27,6 +29,7 @@ from Testing.scene.builders import (
     dynamic_frames,
     features_by_lesion,
     measured,
+    ras_of,
 )
 
 CLOCK = {
@@ -201,7 +204,7 @@ def test_marks_stay_with_their_picture_when_another_view_is_deleted(logic, scene
 def test_a_setting_changed_while_the_exam_is_read_is_the_one_used(logic, tmp_path):
     case = logic.openRequest(phantom("mammography", tmp_path)).wait()
     task = logic.analyze(case)
-    while not task.isWaiting:
+    while not task.job:
         task.poll()
     logic.setSettings(case, pixel_mm=0.2)
     assert task.wait()["settings"]["pixel_mm"] == [0.2, 0.2]
@@ -231,3 +234,18 @@ def test_dicom_pictures_are_read_from_their_files(logic, scene, data, tmp_path, 
         with pytest.raises(InputError, match="for processing"):
             logic.useNodes("mammography", [volume], pixel_mm=0.1).wait()
         logic.exams.forgetFiles()
+
+
+def test_a_segment_that_is_only_a_surface_is_filled_on_the_exams_grid(logic, scene):
+    case = logic.useNodes("dce", [mrml.add_sequence(dynamic_frames(), IJK_TO_RAS)], times_s=TIMES_S).wait()
+    sphere = vtk.vtkSphereSource(center=ras_of(CENTRE), radius=6.5, theta_resolution=60, phi_resolution=60)
+    sphere.Update()
+    segmentation = scene.AddNewNodeByClass("vtkMRMLSegmentationNode")
+    segmentation.GetSegmentation().SetSourceRepresentationName("Closed surface")
+    segment_id = segmentation.AddSegmentFromClosedSurfaceRepresentation(sphere.GetOutput(), "Ball")
+    logic.setSegmentation(case, segmentation)
+    (lesion,) = lesions.chosenLesions(case)
+    assert lesion.mask.count == pytest.approx(ball(radius_mm=6.5).sum(), rel=0.02)
+    assert segmentation.GetBinaryLabelmapInternalRepresentation(segment_id).GetSpacing()[2] == pytest.approx(
+        2
+    )

@@ -48,7 +48,7 @@ def test_cancelling_at_any_step_leaves_the_earlier_results(logic, scene):
     task = logic.analyze(case)
     with pytest.raises(InputError, match="still working"):
         logic.analyze(case)
-    poll_until(task, lambda: task.isWaiting)
+    poll_until(task, lambda: task.job)
     psutil.Process(logic.worker.process.pid).kill()
     with pytest.raises(WorkerFault, match="ended with code"):
         task.wait()
@@ -59,7 +59,7 @@ def test_cancelling_at_any_step_leaves_the_earlier_results(logic, scene):
 def test_a_running_job_is_stopped(logic, scene, cause):
     case = clicked_case(logic)
     task = logic.analyze(case)
-    poll_until(task, lambda: task.isWaiting)
+    poll_until(task, lambda: task.job)
     process, folder = psutil.Process(logic.worker.process.pid), logic.worker.folder
     {
         "cancel": logic.cancel,
@@ -69,6 +69,22 @@ def test_a_running_job_is_stopped(logic, scene, cause):
     with pytest.raises(Cancelled, match=f"(?i){cause}"):
         task.wait()
     assert_gone([process], folder)
+
+
+def test_cancelling_a_report_or_a_cohort_entry_leaves_no_file(logic, tmp_path):
+    case = clicked_case(logic)
+    task = logic.writeReport(case, tmp_path / "report")
+    poll_until(task, lambda: task.step == "Writing the report")
+    logic.cancel()
+    assert list(tmp_path.iterdir()) == []
+
+    task = logic.addToCohort(case, "=Mass é", tmp_path / "cases.csv", patientId="1", malignant=True)
+    # Polling stops once the copy is asked for, so that the task cannot finish first.
+    poll_until(task, lambda: task.job == "cohort_entry")
+    while not list(tmp_path.glob(".partial-*")):
+        time.sleep(0.01)
+    logic.cancel()
+    assert list(tmp_path.iterdir()) == []
 
 
 def test_cancelling_an_opening_leaves_no_case(logic, scene):
@@ -95,7 +111,7 @@ def test_cancelling_a_cohort_ends_its_own_processes_too(logic, tmp_path):
     ]
     write_cases(tmp_path / "cases.csv", rows)
     task = logic.runCohort("mammography", tmp_path / "cases.csv", workers=2)
-    poll_until(task, lambda: task.isWaiting)
+    poll_until(task, lambda: task.job)
     worker, folder = psutil.Process(logic.worker.process.pid), logic.worker.folder
     poll_until(task, lambda: len(worker.children()) >= 3)
     family = [worker, *worker.children(recursive=True)]

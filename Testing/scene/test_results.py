@@ -102,8 +102,6 @@ def test_overlays_are_drawn_with_their_legends_and_undefined_voxels_stay_clear(l
     case = clicked_case(logic)
     case.segmentation(0).GetDisplayNode().SetVisibility(False)
     with SliceView() as view:
-        if not view.window.SupportsOpenGL():
-            pytest.skip("There is no OpenGL; OSMesa gives it without a screen")
 
         def colourfulness(name):
             views.showOverlay(case, name)
@@ -138,7 +136,7 @@ def test_a_saved_scene_restores_the_case_exactly_beside_other_nodes(logic, tmp_p
 
 
 def test_a_scene_stored_in_format_1_opens(logic):
-    """`python -m Testing.scene.test_results` stores the scene of a new format; keep the old files."""
+    """`PYTHONPATH=BreastCAD python -m Testing.scene.test_results` stores the current format's scene."""
     mrml.load_scene(STORED_SCENE)
     case = state.parameters().case
     assert results.staleReason(case) == ""

@@ -130,6 +130,8 @@ class CaseLogic(slicer.util.VTKObservationMixin):
 
     def setSegmentation(self, case: Case, segmentation: Node | None, view: int = 0) -> None:
         """Each of its segments is a lesion, unless its name is in `case.leftOut`."""
+        if segmentation:
+            segments.ensureGeometry(segmentation, case.views[view])
         case.setSegmentation(view, segmentation)
         views.showMarks(case)
 

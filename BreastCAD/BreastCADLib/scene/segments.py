@@ -24,11 +24,18 @@ def addSegmentation(volume: Node, name: str) -> Node:
     segmentation = addNode("vtkMRMLSegmentationNode", name)
     segmentation.CreateDefaultDisplayNodes()
     segmentation.SetAndObserveTransformNodeID(volume.GetTransformNodeID())
-    segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
+    ensureGeometry(segmentation, volume)
     # A fill would tint the maps under it.
     segmentation.GetDisplayNode().SetOpacity2DFill(0.1)
     segmentation.GetDisplayNode().SetSliceIntersectionThickness(2)
     return segmentation
+
+
+def ensureGeometry(segmentation: Node, volume: Node) -> None:
+    """Without one, Slicer would turn a surface into voxels on a grid of its own, however fine."""
+    name = slicer.vtkSegmentationConverter.GetReferenceImageGeometryParameterName()
+    if not segmentation.GetSegmentation().GetConversionParameter(name):
+        segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
 
 
 def segmentNames(segmentation: Node | None) -> dict[str, str]:

@@ -54,8 +54,8 @@ class Task(Generic[Result]):
         self.shareDone = 0.0
         self.step = "Starting"
         self.done = False
-        self.isWaiting = False
-        """For the worker, rather than for the next `poll`."""
+        self.job = ""
+        """The name of the worker's job that it is waiting for, if any."""
         self.error: Exception | None = None
         self._steps, self._worker, self._inputs = steps, worker, inputs
         self._watched = inputs()
@@ -66,7 +66,7 @@ class Task(Generic[Result]):
         """Block until the task ends, and return its result or raise its error."""
         try:
             while not self.poll():
-                time.sleep(WAIT_POLL_S if self.isWaiting else 0)
+                time.sleep(WAIT_POLL_S if self.job else 0)
         finally:
             self.cancel("Interrupted.")
         if self.error:
@@ -79,7 +79,7 @@ class Task(Generic[Result]):
             return self.done
         if not all(map(isInScene, self._watched)):
             self.cancel("Cancelled, because one of its inputs was deleted.")
-        elif not self.isWaiting:
+        elif not self.job:
             self._advance(self._steps.send, None)
         else:
             self._readEvents()
@@ -89,7 +89,7 @@ class Task(Generic[Result]):
         if self.done:
             return
         self.done, self.error = True, Cancelled(reason)
-        if self.isWaiting:
+        if self.job:
             self._worker.stop()
         self._steps.close()
 
@@ -98,7 +98,7 @@ class Task(Generic[Result]):
             if "progress" in event:
                 self.shareDone, self.step = event["progress"], event["step"]
                 continue
-            self.isWaiting = False
+            self.job = ""
             if "reply" in event:
                 self._advance(self._steps.send, event["reply"])
             else:
@@ -114,7 +114,7 @@ class Task(Generic[Result]):
             self._watched = self._inputs()
             if isinstance(following, Job):
                 self._worker.submit(following.name, **following.arguments)
-                self.isWaiting = True
+                self.job = following.name
             else:
                 self.step = following
         except StopIteration as end:
