@@ -29,6 +29,8 @@ def results_folder(
     `expected` names files that the job will write, so that a clash is refused before the work.
     """
     out, inputs = Path(out), [Path(path) for path in inputs]
+    if os.path.isfile(out):  # noqa: PTH113 (never raises)
+        raise InputError(f"{out} is a file, but the results need a folder. Name a folder.")
     with _explaining_failure(out), _taking_over(out):
         _check_way_is_clear(out, job, expected, inputs)
         (out / STATE_FOLDER / "new" / STATE_FOLDER).mkdir(parents=True)
@@ -41,6 +43,11 @@ def clear_unfinished(out: Path) -> None:
     if (Path(out) / STATE_FOLDER).is_dir():
         with suppress(OSError), _taking_over(Path(out)):
             pass
+
+
+def own_files(folder: Path) -> set[Path]:
+    """What runs have written into `folder`, which may lie within an exam's folder but is no part of it."""
+    return {folder / name for names in [[STATE_FOLDER], *_written_by_job(folder).values()] for name in names}
 
 
 @contextmanager
@@ -97,9 +104,9 @@ def _explaining_failure(target: Path) -> Iterator[None]:
 def _written_by_job(out: Path) -> dict[str, list[str]]:
     try:
         record = json.loads((out / _WRITTEN).read_bytes())
-    except (FileNotFoundError, ValueError):
+        return {job: _inside(out, names) for job, names in record.items()}
+    except (FileNotFoundError, ValueError, TypeError, AttributeError):
         return {}
-    return {job: _inside(out, names) for job, names in record.items()}
 
 
 def _inside(out: Path, names: Iterable[str]) -> list[str]:

@@ -16,6 +16,8 @@ from ..case.results import LesionResult
 from ..case.scores import apply_models, choose_models
 from ..errors import InputError
 from ..formatting import listed
+from ..imaging.file_names import without_paths
+from ..jobs import measured_files
 from ..modalities import load_modality
 from ..output import STATE_FOLDER, results_folder
 from ..progress import Progress, silent
@@ -27,6 +29,7 @@ from .workers import run_locally, run_on_cluster
 
 FAILURES_FILE = "failures.csv"
 WARNINGS_FILE = "warnings.csv"
+NOTES_FILE = "notes.csv"
 _DEAD_WORKER = "The process that analysed it died, most likely for lack of memory."
 
 
@@ -55,7 +58,7 @@ def run_cohort(
     progress: Progress = silent,
     announce: Callable[[str], None] = lambda finding: None,
 ) -> CohortSummary:
-    """Measure and score every case; write `features.csv`, `failures.csv` and `warnings.csv` in `out`.
+    """Measure and score every case; write `features.csv` in `out`, with failures, warnings and notes.
 
     `announce` is told before the work starts of unused columns, and of cases that lack a label or a file.
     """
@@ -74,25 +77,29 @@ def run_cohort(
         except InputError as reason:
             failed[row] = str(reason)
     if failed and keys:
-        announce(
-            f"Files are missing, so these cases will fail: {listed([cases[row].case_id for row in failed])}."
-        )
+        unreadable = listed([cases[row].case_id for row in failed])
+        announce(f"Files are missing or unreadable, so these cases will fail: {unreadable}.")
 
-    expected = [FEATURES_FILE, FAILURES_FILE, WARNINGS_FILE]
+    expected = [FEATURES_FILE, FAILURES_FILE, WARNINGS_FILE, NOTES_FILE]
     with results_folder(out, job="cohort", inputs=[sheet], expected=expected) as staging:
         store = CaseStore(out / STATE_FOLDER / "cases")
         to_do = {key: cases[row].request for row, key in keys.items() if not store.has(key)}
         reasons = _measure_all(to_do, store, workers, scheduler, progress)
         failed |= {row: reasons[key] for row, key in keys.items() if key in reasons}
-        failures = [(cases[row].case_id, failed[row]) for row in sorted(failed)]
+        failures = [
+            (cases[row].case_id, without_paths(failed[row], measured_files(cases[row].request)))
+            for row in sorted(failed)
+        ]
         if len(failed) == len(cases):
             raise InputError(f"No case could be measured. The first, {failures[0][0]}: {failures[0][1]}")
 
         warnings: list[tuple[str, str, str]] = []
+        notes: list[tuple[str, str]] = []
 
         def rows() -> Iterator[tuple[RowIdentity, LesionResult]]:
             for row, key in keys.items():
-                lesions = [] if row in failed else store.load(key)
+                lesions, own_notes = ([], []) if row in failed else store.load(key)
+                notes.extend((cases[row].case_id, note) for note in own_notes)
                 for lesion in lesions:
                     apply_models(lesion, models)
                     identity = _identity(cases[row], lesion.name if len(lesions) > 1 else "")
@@ -103,6 +110,7 @@ def run_cohort(
         write_feature_rows(staging / FEATURES_FILE, rows())
         write_csv(staging / FAILURES_FILE, ["case_id", "reason"], failures)
         write_csv(staging / WARNINGS_FILE, ["case_id", "lesion", "warning"], warnings)
+        write_csv(staging / NOTES_FILE, ["case_id", "note"], notes)
     reused = sum(key not in to_do for key in keys.values())
     return CohortSummary(out / FEATURES_FILE, len(cases) - len(failed) - reused, reused, failures)
 
@@ -132,19 +140,21 @@ def _measure_all(
 
 
 def _measure(task: tuple[str, CaseRequest]) -> tuple[bool, str]:
-    """Runs in a worker: success and the lesions as JSON, or failure and its reason."""
+    """Runs in a worker: success and the case as JSON, or failure and its reason."""
     _, request = task
     try:
         result = measure_exam(read_exam(request), request, survey=False)
     except InputError as reason:
         return False, str(reason)
-    except Exception as fault:  # One odd case must not cost the others.
-        return False, f"Unexpected {type(fault).__name__}: {fault}"
+    except MemoryError:
+        return False, "There is not enough memory for this case. Use fewer --workers, or crop it."
+    except Exception as fault:  # One odd case must not cost the others. Its text could quote a header.
+        return False, f"Unexpected {type(fault).__name__}. `breastcad analyze` on this case shows where."
     lesions = [
         dataclasses.replace(lesion, plots=[], warnings=result.warnings + lesion.warnings)
         for lesion in result.lesions
     ]
-    return True, json.dumps([lesion_to_json(lesion) for lesion in lesions])
+    return True, json.dumps({"lesions": list(map(lesion_to_json, lesions)), "notes": result.notes})
 
 
 def _identity(case: CohortCase, segment: str) -> RowIdentity:

@@ -24,6 +24,7 @@ from ..tables.sheet import Sheet, read_sheet
 CARRIED_COLUMNS = ("birads", "split", "reader")
 LIST_SEPARATOR = ";"
 PROBLEMS_SHOWN = 20
+_LINKING_COLUMNS = ("case_id", "image")
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def read_cases(
             raise InputError(f"{path} has no column {required}. Its columns are {', '.join(sheet.columns)}.")
     labels = read_labels(sheet, positive_label)
     case_ids = sheet.text("case_id")
-    patient_ids = sheet.patients(case_ids)
+    patient_ids = sheet.patients(_patients_by_image(sheet))
     carried: dict[str, Any] = {name: sheet.text(name) for name in CARRIED_COLUMNS if sheet.heading(name)}
     carried |= {name: sheet.numbers(sheet.heading(name) or name) for name in keep if name not in carried}
     load_modality(modality).settings().updated(settings or {})
@@ -156,6 +157,18 @@ class _Row:
                 return [mark_type(*numbers) for numbers in zip(*columns, strict=True)]
         choices = " or ".join(", ".join(MARK_TYPES[kind].columns) for kind in kinds)
         raise InputError(f"no lesion is marked. Fill in {choices}.")
+
+
+def _patients_by_image(sheet: Sheet) -> list[str]:
+    """For a sheet that names no patients: cases that share an image are one patient's."""
+    patient_of: dict[tuple[str, str], str] = {}
+    patients = []
+    for cells in zip(*map(sheet.text, _LINKING_COLUMNS), strict=True):
+        links = [(column, cell) for column, cell in zip(_LINKING_COLUMNS, cells, strict=True) if cell]
+        patients.append(next((patient_of[link] for link in links if link in patient_of), cells[0]))
+        for link in links:
+            patient_of.setdefault(link, patients[-1])
+    return patients
 
 
 def _contradictions(cases: Mapping[int, CohortCase]) -> Iterator[str]:

@@ -3,16 +3,20 @@
 import dataclasses
 import hashlib
 import json
-from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from .. import __version__, limits
+from .. import __version__
 from ..case.analysis import settings_of
 from ..case.request import CaseRequest
 from ..case.result_files import lesion_from_json
 from ..case.results import LesionResult
+from ..dwi.b_values import bval_beside
 from ..errors import InputError
+from ..imaging.dicom.files import files_under
+from ..imaging.file_names import discreet_name
+from ..imaging.volume_files import volume_suffix
+from ..imaging.volume_headers import has_text_header, read_text_header
 from ..jobs import measured_files
 from ..output import results_file
 
@@ -28,12 +32,14 @@ class CaseStore:
             return False
         return True
 
-    def save(self, key: str, lesions_json: str) -> None:
+    def save(self, key: str, case_json: str) -> None:
         with results_file(self.folder / f"{key}.json") as partial:
-            partial.write_text(lesions_json, encoding="utf-8")
+            partial.write_text(case_json, encoding="utf-8")
 
-    def load(self, key: str) -> list[LesionResult]:
-        return [lesion_from_json(lesion) for lesion in json.loads((self.folder / f"{key}.json").read_bytes())]
+    def load(self, key: str) -> tuple[list[LesionResult], list[str]]:
+        """A case's lesions, and the notes on how its exam was read."""
+        case = json.loads((self.folder / f"{key}.json").read_bytes())
+        return [lesion_from_json(lesion) for lesion in case["lesions"]], case["notes"]
 
 
 def fingerprint(request: CaseRequest) -> str:
@@ -42,26 +48,20 @@ def fingerprint(request: CaseRequest) -> str:
     digest = hashlib.sha256(f"{__version__} {spelled_out.to_json()}".encode())
     for given in measured_files(request):
         try:
-            for path in _files_under(given):
-                status = path.stat()
-                # The change time also catches a file replaced by one of the same size and date.
-                digest.update(f"{path!a} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode())
+            for path in files_under([given]):
+                for status in map(Path.stat, [path, *_companions(path)]):
+                    # The change time also catches a file replaced by one of the same size and date.
+                    digest.update(
+                        f"{path!a} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}".encode()
+                    )
         except OSError as cause:
-            raise InputError(f"{given} cannot be read: {cause.strerror}.") from cause
+            raise InputError(f"{discreet_name(path.name)} cannot be read: {cause.strerror}.") from cause
     return digest.hexdigest()[:32]
 
 
-def _files_under(path: Path) -> Iterator[Path]:
-    if not path.is_dir():
-        # Headers and b-values lie beside an image under the same stem.
-        stem = path.name.removesuffix(".gz").rpartition(".")[0] or path.name
-        companions = (
-            path.with_name(stem + suffix)
-            for suffix in (".bval", ".bvals", ".json", ".raw", ".raw.gz", ".zraw", ".img")
-        )
-        yield from [path, *filter(Path.is_file, companions)]
-        return
-    for count, member in enumerate(sorted(path.rglob("*")), 1):
-        limits.FILES.check(count, path)
-        if member.is_file():
-            yield member
+def _companions(path: Path) -> list[Path]:
+    """The other files that are read with an image: its b-values, and the voxels of a mere header."""
+    if not volume_suffix(path):
+        return []
+    data_files = [read_text_header(path).data_file] if has_text_header(path) else []
+    return [*filter(None, [bval_beside(path)]), *data_files]

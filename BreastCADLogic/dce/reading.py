@@ -16,13 +16,12 @@ from ..imaging.dicom.survey import series_title, survey_export
 from ..imaging.file_order import names_volumes, volume_paths
 from ..imaging.frame_labels import numbers_in
 from ..imaging.image import Image
-from ..imaging.series import sampling_of
-from ..imaging.volume_files import read_volumes
+from ..imaging.series import read_series, sampling_of
 from .exam import DceExam
 from .reading_series import choose_dynamic_series
 from .timing import ASK_FOR_TIMES, FrameTimes, clock_times, given_times
 from .timing_attributes import times_from_attributes
-from .timing_dicom import phase_sort_keys, read_clock
+from .timing_dicom import check_no_phase_is_missing, phase_sort_keys, read_clock
 
 if TYPE_CHECKING:
     from .settings import DceSettings
@@ -43,7 +42,7 @@ def read_dce(paths: Sequence[Path], settings: "DceSettings") -> DceExam:
 
 def _read_volume_files(inputs: Sequence[Path], settings: "DceSettings") -> DceExam:
     paths, notes = volume_paths(inputs)
-    volumes = read_volumes(paths)
+    volumes = read_series(paths)
     if len(volumes.frames) < 2:
         raise InputError(
             f"{paths[0].name} holds one volume, but a dynamic exam needs one before contrast and at least "
@@ -87,6 +86,8 @@ def _read_dicom(paths: Sequence[Path], settings: "DceSettings") -> DceExam:
             order = np.argsort(clock.starts_s, kind="stable").tolist()
             stack = replace(stack, volumes=[stack.volumes[index] for index in order])
             clock = read_clock(stack.volumes)
+        if settings.times_s is None:
+            check_no_phase_is_missing(stack.volumes)
         frames = load_volumes(stack, store)
 
     voxels = [frame.voxels for frame in frames]

@@ -4,10 +4,11 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from ..errors import InputError
 from ..imaging.dicom import tags
 from ..imaging.dicom.slices import Slice, decimals
 from ..imaging.frame_labels import DAY_S, across_midnight
-from .timing import SHORTEST_FRAME_S, Clock
+from .timing import ASK_FOR_TIMES, SHORTEST_FRAME_S, Clock
 
 ACQUISITION_CLOCKS = {
     "FrameAcquisitionDateTime": tags.FRAME_DATE_TIME,
@@ -24,10 +25,7 @@ def phase_sort_keys(slices: list[Slice]) -> np.ndarray:
         [
             *(_times_of_day_s(slices, tag) for tag in ACQUISITION_CLOCKS.values()),
             [image.number(tags.TRIGGER_TIME) for image in slices],
-            [
-                image.binary(tags.TEMPORAL_INDEX, "L", image.number(tags.TEMPORAL_POSITION))
-                for image in slices
-            ],
+            [_temporal_position(image) for image in slices],
             _times_of_day_s(slices, tags.CONTENT_TIME),
             [image.number(tags.ACQUISITION_NUMBER) for image in slices],
             [image.number(tags.INSTANCE_NUMBER) for image in slices],
@@ -49,6 +47,21 @@ def read_clock(volumes: Sequence[list[Slice]]) -> Clock | None:
             injection_s = _injection_s(volumes, starts_s) if is_time_of_day else None
             return Clock(source, starts_s, durations_s, injection_s)
     return None
+
+
+def check_no_phase_is_missing(volumes: Sequence[list[Slice]]) -> None:
+    """Where the scanner counts its phases. Without the first after contrast, all times would be early."""
+    positions = np.array([_temporal_position(slices[0]) for slices in volumes])
+    steps = np.diff(positions)
+    if (steps >= 1).all() and 1 in steps and (steps > 1).any():
+        raise InputError(
+            f"The scanner's phase {positions[(steps > 1).argmax()] + 1:g} is missing. Export it too. "
+            f"To do without it: {ASK_FOR_TIMES}"
+        )
+
+
+def _temporal_position(image: Slice) -> float:
+    return image.binary(tags.TEMPORAL_INDEX, "L", image.number(tags.TEMPORAL_POSITION))
 
 
 def _clocks(slices: list[Slice]) -> Iterator[tuple[str, np.ndarray, bool]]:

@@ -33,12 +33,11 @@ def b_values_from_attributes(attributes: Mapping[str, str], frame_count: int) ->
     return _nrrd_dwi_b_values(attributes, frame_count)
 
 
-def b_values_beside(image_path: Path) -> np.ndarray | None:
-    """The b-values in the `.bval` file of the image's name, or None if there is none."""
+def bval_beside(image_path: Path) -> Path | None:
+    """The `.bval` file of the image's name, if there is one."""
     stem = image_path.name[: -len(volume_suffix(image_path))]
     candidates = (image_path.with_name(stem + suffix) for suffix in (".bval", ".bvals", ".BVAL"))
-    path = next((candidate for candidate in candidates if candidate.is_file()), None)
-    return None if path is None else read_bval(path)
+    return next((candidate for candidate in candidates if candidate.is_file()), None)
 
 
 def read_bval(path: Path) -> np.ndarray:

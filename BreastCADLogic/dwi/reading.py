@@ -14,9 +14,9 @@ from ..imaging.dicom.stack import stack_series
 from ..imaging.dicom.survey import is_near, survey_export
 from ..imaging.file_order import names_volumes, volume_paths
 from ..imaging.image import Image
-from ..imaging.series import sampling_of
-from ..imaging.volume_files import VolumeFile, read_volumes
-from .b_values import ASK_FOR_B_VALUES, b_values_beside, b_values_from_attributes, read_bval
+from ..imaging.series import read_series, sampling_of
+from ..imaging.volume_files import VolumeFile
+from .b_values import ASK_FOR_B_VALUES, b_values_from_attributes, bval_beside, read_bval
 from .b_values_dicom import recorded_b_values, stored_order, volume_sort_keys, without_vendor_traces
 from .b_values_shells import check_decay, geometric_mean, group_shells
 from .exam import DwiExam
@@ -46,7 +46,7 @@ def _read_volume_files(
 ) -> DwiExam:
     # b-values typed out of order were matched to the files as the user saw them.
     paths, notes = volume_paths(inputs, keep_order=typed is None or list(typed) != sorted(typed))
-    volumes = read_volumes(paths)
+    volumes = read_series(paths)
     if typed is None and len(lists) == len(paths) == 1:
         b_values = read_bval(lists[0])
         notes.append("b-values come from the list given with the image.")
@@ -62,9 +62,8 @@ def _read_volume_files(
 
 
 def _b_values_of(file: VolumeFile) -> np.ndarray:
-    b_values = b_values_beside(file.path)
-    if b_values is None:
-        b_values = b_values_from_attributes(file.metadata, file.frame_count)
+    bval = bval_beside(file.path)
+    b_values = read_bval(bval) if bval else b_values_from_attributes(file.metadata, file.frame_count)
     if b_values is None:
         raise InputError(
             f"{file.path.name} records no b-values and has no .bval file of its name. {ASK_FOR_B_VALUES}"

@@ -18,6 +18,12 @@ def fill_same_space(first: Grid, second: Grid) -> bool:
     return bool(distances_mm.min(axis=1).max() <= CORNER_TOLERANCE_VOXELS * first.spacing_mm.min())
 
 
+def has_default_place(grid: Grid) -> bool:
+    """Whether a grid lies where writers put an array whose place they were not told."""
+    is_upright = np.allclose(np.abs(grid.axes_lps), Grid.axial(grid.shape).axes_lps)
+    return is_upright and not grid.index_to_lps[:3, 3].any()
+
+
 def align_mask(mask: Mask, grid: Grid, title: str = "The mask") -> Mask:
     """`mask` on `grid`: exact where the lattices coincide, else the voxels that it covers by more than half.
 

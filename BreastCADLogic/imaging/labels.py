@@ -1,5 +1,6 @@
 """Turns the values of a label map or mask picture into one mask per lesion."""
 
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +10,7 @@ from ..errors import InputError
 from .grid import Grid
 from .mask import Mask
 
+MASK_FORMATS = ("PNG", "BMP", "GIF", "JPEG", "TIFF", "PPM", "WEBP")
 WHITE = 255
 FEWEST_SOFT_EDGE_LEVELS = 8
 GREYSCALE_MIXING = 2.0
@@ -21,6 +23,11 @@ def split_labels(values: np.ndarray, grid: Grid, file_name: str, *, numbered: bo
         values = np.nan_to_num(values, nan=0)
     if not values.any():
         return {}
+    corners = values[np.ix_(*[[0, -1]] * 3)].ravel()
+    if corners.all() and 0.5 < (values == corners[0]).mean() < 1:
+        raise InputError(
+            f"The background of {file_name} is not black, or 0. Save the lesion in white on black."
+        )
     window = Mask.from_voxels(values, grid).window
     values = values[window]
     levels, counts = np.unique(values[values != 0], return_counts=True)
@@ -51,7 +58,8 @@ def read_picture_labels(path: Path) -> np.ndarray:
     import PIL.ImageOps
 
     try:
-        with PIL.Image.open(path) as stored:
+        # Pillow warns of large files, which are judged here.
+        with warnings.catch_warnings(action="ignore"), PIL.Image.open(path, formats=MASK_FORMATS) as stored:
             limits.PICTURE_PIXELS.check(stored.width * stored.height, path.name)
             if getattr(stored, "n_frames", 1) > 1:
                 raise InputError(f"{path.name} has several pages. Save a 3D mask as NRRD or NIfTI.")
@@ -60,7 +68,9 @@ def read_picture_labels(path: Path) -> np.ndarray:
             pixels = np.asarray(picture if is_plain_grey else picture.convert("RGBA"))
     except InputError:
         raise
-    except (OSError, ValueError, SyntaxError, PIL.Image.DecompressionBombError) as error:
+    except PIL.Image.DecompressionBombError as error:
+        raise InputError(f"{path.name} has more pixels than the limit for any picture. Crop it.") from error
+    except (OSError, ValueError, SyntaxError) as error:
         raise InputError(
             f"{path.name} cannot be read as a mask: it is damaged or of another format. "
             "Give a NRRD, NIfTI, MetaImage, DICOM SEG or PNG file."
@@ -68,9 +78,6 @@ def read_picture_labels(path: Path) -> np.ndarray:
     values = pixels.astype(np.uint8) if pixels.dtype == bool else pixels
     if values.ndim == 3:
         values = _colour_labels(values)
-    corners = values[[0, 0, -1, -1], [0, -1, 0, -1]]
-    if corners.all() and 0.5 < (values == corners[0]).mean() < 1:
-        raise InputError(f"The background of {path.name} is not black. Save the lesion in white on black.")
     return values[None]
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from .. import limits
 from ..errors import InputError
-from .alignment import align_mask, fill_same_space, pixel_for_pixel
+from .alignment import align_mask, fill_same_space, has_default_place, pixel_for_pixel
+from .dicom.source import DicomSource
 from .grid import Grid
 from .labels import read_picture_labels, split_labels
 from .mask import Mask
@@ -21,10 +22,12 @@ SEGMENT_COLOURS = ((0.95, 0.84, 0.2), (0.2, 0.8, 0.9), (0.9, 0.4, 0.8), (0.5, 0.
 """Red, green and blue from 0 to 1, used in turn."""
 
 
-def read_masks(path: Path, grid: Grid, warnings: list[str] | None = None) -> dict[str, Mask]:
+def read_masks(
+    path: Path, grid: Grid, warnings: list[str] | None = None, exam: DicomSource | None = None
+) -> dict[str, Mask]:
     """The lesions of a mask file by name, aligned onto `grid`. Empty segments are no lesions.
 
-    Doubts about where the mask lies are added to `warnings`.
+    Doubts about where the mask lies are added to `warnings`. A DICOM SEG must be of the patient of `exam`.
     """
     path = Path(path)
     if not path.exists():
@@ -41,7 +44,7 @@ def read_masks(path: Path, grid: Grid, warnings: list[str] | None = None) -> dic
     else:
         from .dicom.segmentation import read_dicom_segments
 
-        drawn = read_dicom_segments(path, grid)
+        drawn = read_dicom_segments(path, grid, exam)
 
     masks: dict[str, Mask] = {}
     for name, mask in drawn:
@@ -115,15 +118,12 @@ def _place(own: Grid, image: Grid, file_name: str, warnings: list[str]) -> Grid:
     """The grid that a mask's voxels lie on: its own, unless that is only its writer's default."""
     if fill_same_space(own, image):
         return own
-    has_default_place = not own.index_to_lps[:3, 3].any() and np.allclose(
-        np.abs(own.axes_lps), Grid.axial(own.shape).axes_lps
-    )
     # A picture's pixel size may be typed after its mask was drawn.
     is_same_picture = (
         own.shape == image.shape and own.shape[0] == 1 and np.allclose(own.axes_lps, image.axes_lps)
     )
     is_same_lattice = own.shape == image.shape and np.allclose(own.spacing_mm, image.spacing_mm, rtol=1e-3)
-    if has_default_place and (np.allclose(own.spacing_mm, 1) or is_same_picture or is_same_lattice):
+    if has_default_place(own) and (np.allclose(own.spacing_mm, 1) or is_same_picture or is_same_lattice):
         placed = pixel_for_pixel(own.shape, image, file_name)
         if 1 not in image.shape:
             warnings.append(

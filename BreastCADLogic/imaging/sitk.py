@@ -1,5 +1,8 @@
 """Conversion to and from SimpleITK, whose axes run (column, row, slice): the reverse of ours."""
 
+import os
+from pathlib import Path
+
 import numpy as np
 import SimpleITK as sitk
 
@@ -21,6 +24,15 @@ def from_sitk(sitk_image: sitk.Image) -> Image:
     """A copy of a scalar 2D or 3D image; a 2D one becomes a volume of one slice."""
     grid = grid_of(sitk_image)
     return Image(sitk.GetArrayFromImage(sitk_image).reshape(grid.shape), grid)
+
+
+def header_reader(path: Path, image_io: str) -> sitk.ImageFileReader:
+    """A reader that has read the file's header and none of its voxels."""
+    reader = sitk.ImageFileReader()
+    reader.SetFileName(os.fspath(path))
+    reader.SetImageIO(image_io)
+    reader.ReadImageInformation()
+    return reader
 
 
 def grid_of(source: sitk.Image | sitk.ImageFileReader, *, calibrated: bool = True) -> Grid:

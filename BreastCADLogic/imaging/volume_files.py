@@ -1,9 +1,9 @@
 """Volumes and series of volumes in NRRD, NIfTI and MetaImage files."""
 
-import gzip
 import locale
 import math
 import os
+import re
 import zlib
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -15,9 +15,13 @@ import numpy as np
 from .. import limits
 from ..errors import InputError
 from .alignment import fill_same_space
+from .grid import Grid
 from .image import Image
+from .nifti import read_nifti
 from .nrrd_writing import SYNTHETIC_KEY, UNCALIBRATED_KEY, write_nrrd
+from .volume_headers import has_text_header, read_text_header
 
+OTHER_UNITS = frozenset({"m", "cm", "um", "µm", "micron", "microns"})
 _READERS = {
     ".nrrd": "NrrdImageIO",
     ".nhdr": "NrrdImageIO",
@@ -87,57 +91,67 @@ def _header_keys(synthetic: bool, metadata: Mapping[str, str] | None) -> dict[st
 
 
 def _read_file(path: Path, voxels_so_far: int) -> tuple[list[Image], dict[str, str]]:
-    import SimpleITK as sitk
-
-    from .sitk import grid_of
-
     if not path.is_file():
         raise InputError(f"There is no file {path.name}. Check its path.")
     if not volume_suffix(path):
         raise InputError(f"{path.name} is not a volume file. Give one that ends in {', '.join(_READERS)}.")
-    reader = sitk.ImageFileReader()
-    reader.SetFileName(os.fspath(path))
-    reader.SetImageIO(_READERS[volume_suffix(path)])
     try:
         with utf8_file_names():
-            reader.ReadImageInformation()
-            voxel_count = math.prod(reader.GetSize()) * reader.GetNumberOfComponents()
-            limits.EXAM_VOXELS.check(voxels_so_far + voxel_count, path.name)
-            metadata = {
-                key: reader.GetMetaData(key).encode(errors="replace").decode()
-                for key in reader.GetMetaDataKeys()
-            }
-            if "vox_offset" in metadata:
-                _check_nifti_length(path, metadata)
-            stored = reader.Execute()
+            if has_text_header(path):
+                values, grid, metadata = _read_with_itk(path, voxels_so_far)
+            else:
+                (values, grid), metadata = read_nifti(path, voxels_so_far), {}
+    except PermissionError as error:
+        raise InputError(f"{path.name} cannot be opened: {error.strerror}.") from error
     except (RuntimeError, OSError, EOFError, zlib.error) as error:
+        if re.search("allocat|bad_alloc", str(error).replace(str(path), "")):
+            raise MemoryError from error
+        if "number of domain axes" in str(error):
+            raise InputError(
+                f"{path.name} does not say which axis counts its frames. Give that axis the kind `list`."
+            ) from error
         raise InputError(
             f"{path.name} cannot be read: it is cut short, damaged or not what its name says. "
             "Export or copy it again."
         ) from error
 
-    grid = grid_of(stored, calibrated=UNCALIBRATED_KEY not in metadata)
-    view = sitk.GetArrayViewFromImage(stored)
-    components = stored.GetNumberOfComponentsPerPixel()
-    extra_axes = [size for size in (*stored.GetSize()[3:], components) if size > 1]
-    if view.dtype.kind == "c" or len(extra_axes) > 1:
+    if values.dtype.kind == "c" or sum(size > 1 for size in values.shape[:-3]) > 1:
         raise InputError(
             f"{path.name} holds complex values or more than four axes. Save one series of magnitude images."
         )
     if not np.isfinite(grid.index_to_lps).all() or grid.voxel_volume_mm3 == 0:
         raise InputError(f"{path.name} has a voxel size of zero or none. Save it with its geometry.")
-    # The view dies with `stored`, so each frame is copied; that also makes it contiguous.
-    by_frame = (np.moveaxis(view, -1, 0) if components > 1 else view).reshape(-1, *grid.shape)
-    return [Image(voxels.copy(), grid) for voxels in by_frame], metadata
+    if not np.allclose(grid.axes_lps.T @ grid.axes_lps, np.eye(3), atol=0.02):
+        raise InputError(
+            f"{path.name} has axes that are not perpendicular, which would distort shapes. "
+            "Resample it to an upright grid."
+        )
+    return [Image(np.ascontiguousarray(voxels), grid) for voxels in values.reshape(-1, *grid.shape)], metadata
 
 
-def _check_nifti_length(path: Path, header: Mapping[str, str]) -> None:
-    """ITK fills the missing end of a NIfTI file with zeros, without an error."""
-    voxel_count = math.prod(int(header[f"dim[{axis + 1}]"]) for axis in range(int(header["dim[0]"])))
-    needed_bytes = int(float(header["vox_offset"])) + voxel_count * int(header["bitpix"]) // 8
-    with gzip.open(path) if volume_suffix(path) == ".nii.gz" else path.open("rb") as file:
-        if file.seek(0, os.SEEK_END) < needed_bytes:
-            raise EOFError
+def _read_with_itk(path: Path, voxels_so_far: int) -> tuple[np.ndarray, Grid, dict[str, str]]:
+    """Values of shape (..., slice, row, column), their grid, and the header's keys."""
+    import SimpleITK as sitk
+
+    from .sitk import grid_of, header_reader
+
+    header = read_text_header(path)
+    if header.units & OTHER_UNITS:
+        raise InputError(f"{path.name} gives lengths in {min(header.units & OTHER_UNITS)}. Save it in mm.")
+    reader = header_reader(path, _READERS[volume_suffix(path)])
+    components = reader.GetNumberOfComponents()
+    voxel_count = math.prod(reader.GetSize()) * components
+    limits.EXAM_VOXELS.check(voxels_so_far + voxel_count, path.name)
+    if voxel_count > header.most_voxels:
+        raise EOFError
+    metadata = {
+        key: reader.GetMetaData(key).encode(errors="replace").decode() for key in reader.GetMetaDataKeys()
+    }
+    stored = reader.Execute()
+    grid = grid_of(stored, calibrated=UNCALIBRATED_KEY not in metadata)
+    view = sitk.GetArrayViewFromImage(stored).reshape(*stored.GetSize()[:2:-1], *grid.shape, components)
+    # The view dies with `stored`.
+    return np.moveaxis(view, -1, 0).copy(), grid, metadata
 
 
 def _on_grid_of(first: Image, image: Image, first_path: Path, path: Path) -> Image:

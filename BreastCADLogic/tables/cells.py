@@ -2,12 +2,15 @@
 
 import csv
 import re
+import warnings
 import zipfile
+import zlib
 from collections import Counter
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from functools import lru_cache
 from itertools import islice
 from pathlib import Path
+from typing import TextIO
 
 from .. import limits
 from ..errors import InputError
@@ -47,7 +50,7 @@ def heading_count(row: Sequence[str], expected_columns: Collection[str]) -> int:
 
 def _read_text(path: Path, expected_columns: Collection[str]) -> list[list[str]]:
     with path.open(newline="", encoding="utf-8-sig") as file:
-        first_lines = list(islice(file, HEADER_SEARCH_ROWS))
+        first_lines = list(islice(_lines(file, path), HEADER_SEARCH_ROWS))
         file.seek(0)
         reader = csv.reader(file)
         try:
@@ -57,13 +60,19 @@ def _read_text(path: Path, expected_columns: Collection[str]) -> list[list[str]]
                     list(csv.reader(first_lines, delimiter=tried)), expected_columns
                 ),
             )
-            reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True, strict=True)
+            reader = csv.reader(_lines(file, path), delimiter=delimiter, skipinitialspace=True, strict=True)
             return _limited(([unquote_formula(cell.strip()) for cell in row] for row in reader), path)
         except csv.Error as cause:
             raise InputError(
                 f"{path} is not a readable CSV file near line {max(reader.line_num, 1)}: {cause}. "
                 "Look for a stray quotation mark."
             ) from cause
+
+
+def _lines(file: TextIO, path: Path) -> Iterator[str]:
+    while line := file.readline(limits.LINE_CHARACTERS.maximum + 1):
+        limits.LINE_CHARACTERS.check(len(line), path)
+        yield line
 
 
 def _table_likeness(rows: Sequence[Sequence[str]], expected_columns: Collection[str]) -> tuple[int, int]:
@@ -81,17 +90,29 @@ def _read_workbook(path: Path, expected_columns: Collection[str]) -> list[list[s
             limits.TABLE_BYTES.check(
                 sum(member.file_size for member in archive.infolist()), f"{path}, unpacked,"
             )
-        with path.open("rb") as file:
+        # openpyxl warns of formatting that it does not support.
+        with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
             tables = {}
             for worksheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if worksheet.sheet_state == "visible":
                     # The stored dimensions are often wrong, and too small ones would drop rows.
                     worksheet.reset_dimensions()
                     rows = (
-                        [_shown(cell.value, cell.number_format) for cell in row] for row in worksheet.rows
+                        ["" if cell.value is None else _shown(cell.value, cell.number_format) for cell in row]
+                        for row in worksheet.rows
                     )
                     tables[worksheet.title] = _limited(rows, path)
-    except (zipfile.BadZipFile, KeyError, SyntaxError) as cause:
+    except InputError:
+        raise
+    except (
+        zipfile.BadZipFile,
+        zlib.error,
+        EOFError,
+        LookupError,
+        SyntaxError,
+        TypeError,
+        ValueError,
+    ) as cause:
         raise InputError(f"{path} is not a readable xlsx file. Open it and save it again.") from cause
     headings = {
         title: _table_likeness(rows[:HEADER_SEARCH_ROWS], expected_columns)[0]
@@ -108,7 +129,7 @@ def _shown(value: object, number_format: str | None) -> str:
     """A cell's text. The number 7 formatted as 000 is the identifier 007."""
     if isinstance(value, int) and re.fullmatch("0+", number_format or ""):
         return str(value).zfill(len(number_format or ""))
-    return "" if value is None else str(value).strip()
+    return str(value).strip()
 
 
 def _limited(rows: Iterable[list[str]], path: Path) -> list[list[str]]:

@@ -44,7 +44,7 @@ def test_every_problem_is_listed_at_once(tmp_path):
 
 
 def test_a_row_overrides_the_shared_settings_and_only_kept_columns_go_along(tmp_path):
-    text = "case_id,image,mask,lesion_type,age,weight\na,x,m,mass,50,70\nb,x,m,,60,80\n"
+    text = "case_id,image,mask,lesion_type,age,weight\na,x,m,mass,50,70\nb,y,m,,60,80\n"
     announced = []
     cases = read(
         tmp_path, "dce", text, settings={"lesion_type": "non-mass"}, keep=["age"], announce=announced.append

@@ -288,7 +288,7 @@ def test_inputs_without_mr_images_say_what_they_are(tmp_path):
         "empty": "no DICOM",
         "absent": "no file or folder absent",
         "cut.zip": "not a whole zip",
-        "outer.zip": "archive within an archive",
+        "outer.zip": "zip in .* is not a whole zip",
         "us.dcm": "no MR images",
     }
     for name, message in messages.items():

@@ -1,17 +1,25 @@
-"""Finds the files in folders and zips. Members are read in place, so no name in one becomes a path."""
+"""Finds the files in folders and zips. Members are read as streams, so no name in one becomes a path."""
 
 import os
+import shutil
+import tempfile
 import zipfile
 import zlib
+from collections import deque
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import IO
 
 from ... import limits
 from ...errors import InputError
+from ...output import own_files
+from ..file_names import discreet_name
 from .header import PREAMBLE_BYTES, looks_like_dicom
 from .source import StoredFile
+
+DEEPEST_ARCHIVE = 3
 
 
 class FileStore(ExitStack):
@@ -19,28 +27,37 @@ class FileStore(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._archives: dict[Path, zipfile.ZipFile] = {}
+        self._archives: dict[tuple[Path, tuple[int, ...]], zipfile.ZipFile] = {}
 
     def find(self, inputs: Sequence[Path]) -> list[tuple[StoredFile, int]]:
         """Every file in or under `inputs`, with its size in bytes."""
+        pending = deque((StoredFile(path), path.stat().st_size) for path in files_under(inputs))
         found: list[tuple[StoredFile, int]] = []
-        unpacked_bytes = 0
-        for path, size in _files_under(inputs):
-            if path.suffix.lower() == ".zip":
-                members = [member for member in self._archive(path).infolist() if not member.is_dir()]
-                unpacked_bytes += sum(member.file_size for member in members)
-                limits.ARCHIVE_BYTES.check(unpacked_bytes, path.name)
-                found += [(StoredFile(path, member.filename), member.file_size) for member in members]
-            else:
-                found.append((StoredFile(path), size))
-            limits.FILES.check(len(found), "The input")
+        file_count, unpacked_bytes = len(pending), 0
+        while pending:
+            file, size = pending.popleft()
+            if not (file.member or file.path.name).lower().endswith(".zip"):
+                found.append((file, size))
+                continue
+            if len(file.places) == DEEPEST_ARCHIVE:
+                raise InputError(f"{file.name} lies within {DEEPEST_ARCHIVE} archives. Unpack them first.")
+            members = [
+                (StoredFile(file.path, member.filename, (*file.places, place)), member.file_size)
+                for place, member in enumerate(self._archive(file).infolist())
+                if not member.filename.endswith("/") and not _is_mac_attributes(member.filename)
+            ]
+            file_count += len(members)
+            unpacked_bytes += sum(size for _, size in members)
+            limits.FILES.check(file_count, "The input")
+            limits.ARCHIVE_BYTES.check(unpacked_bytes, file.name)
+            pending += members
         return found
 
     @contextmanager
     def open(self, file: StoredFile) -> Iterator[IO[bytes]]:
         try:
-            stream = self._archive(file.path).open(file.member) if file.member else file.path.open("rb", 0)
-        except (RuntimeError, KeyError, zipfile.BadZipFile) as error:
+            stream = self._open_member(file) if file.places else file.path.open("rb", 0)
+        except (RuntimeError, zipfile.BadZipFile) as error:
             raise InputError(
                 f"{file.name} is encrypted, damaged or packed by an unusual method. Unpack the archive first."
             ) from error
@@ -56,13 +73,34 @@ class FileStore(ExitStack):
         with self.open(file) as stream:
             return stream.read()
 
-    def _archive(self, path: Path) -> zipfile.ZipFile:
-        if path not in self._archives:
+    def _open_member(self, file: StoredFile) -> IO[bytes]:
+        archive = self._archive(replace(file, places=file.places[:-1]))
+        member = archive.infolist()[file.places[-1]]
+        # Python unpacks the other methods whole, however little is asked for.
+        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
+            raise NotImplementedError
+        return archive.open(member)
+
+    def _archive(self, file: StoredFile) -> zipfile.ZipFile:
+        key = (file.path, file.places)
+        if key not in self._archives:
             try:
-                self._archives[path] = self.enter_context(zipfile.ZipFile(path))
-            except (zipfile.BadZipFile, OSError, NotImplementedError, ValueError) as error:
-                raise InputError(f"{path.name} is not a whole zip archive. Copy it again.") from error
-        return self._archives[path]
+                source = self._scratch_copy(file) if file.places else file.path
+                self._archives[key] = self.enter_context(zipfile.ZipFile(source))
+            except InputError:
+                raise
+            except OSError as error:
+                raise InputError(f"{file.name} cannot be opened: {error.strerror}.") from error
+            except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+                raise InputError(f"{file.name} is not a whole zip archive. Copy it again.") from error
+        return self._archives[key]
+
+    def _scratch_copy(self, file: StoredFile) -> IO[bytes]:
+        """An inner archive, where seeking is quick. The copy has no name, and goes when the process does."""
+        copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 (the store closes it)
+        with self._open_member(file) as stream:
+            shutil.copyfileobj(stream, copy)
+        return copy
 
 
 def holds_dicom(folder: Path) -> bool:
@@ -74,23 +112,34 @@ def holds_dicom(folder: Path) -> bool:
     return False
 
 
-def _files_under(inputs: Sequence[Path]) -> Iterator[tuple[Path, int]]:
+def files_under(inputs: Sequence[Path]) -> Iterator[Path]:
+    """The files named, and those in the folders named, to any depth, but for BreastCAD's own results."""
     visited: set[Path] = set()
+    results: set[Path] = set()
     pending = list(reversed(inputs))
+    count = 0
     while pending:
         path = pending.pop()
-        if path.is_file():
-            yield path, path.stat().st_size
-        elif not path.is_dir():
-            raise InputError(f"There is no file or folder {path.name}. Check its path.")
-        elif path.resolve() not in visited:  # Links may form a loop.
-            visited.add(path.resolve())
-            try:
+        try:
+            if path.is_file():
+                yield path
+            elif not path.is_dir():
+                raise InputError(f"There is no file or folder {path.name}. Check its path.")
+            elif path.resolve() not in visited:  # Links may form a loop.
+                visited.add(path.resolve())
                 entries = sorted(os.scandir(path), key=lambda entry: entry.name)
-            except OSError as error:
-                raise InputError(f"The folder {path.name} cannot be opened: {error.strerror}.") from error
-            for entry in entries:
-                if entry.is_dir():
-                    pending.append(path / entry.name)
-                elif entry.is_file() and not entry.name.startswith("._"):  # macOS keeps attributes in these.
-                    yield path / entry.name, entry.stat().st_size
+                limits.FILES.check(count := count + len(entries), "The input")
+                results |= own_files(path)
+                for entry in entries:
+                    if (child := path / entry.name) in results or _is_mac_attributes(entry.name):
+                        continue
+                    if entry.is_dir():
+                        pending.append(child)
+                    elif entry.is_file():
+                        yield child
+        except OSError as error:
+            raise InputError(f"{discreet_name(path.name)} cannot be opened: {error.strerror}.") from error
+
+
+def _is_mac_attributes(name: str) -> bool:
+    return name.rpartition("/")[2].startswith("._")

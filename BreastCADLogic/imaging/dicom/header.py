@@ -6,6 +6,8 @@ An exam has hundreds of files, and building a pydicom dataset for each would cos
 import io
 import struct
 import warnings
+import zlib
+from contextlib import suppress
 from dataclasses import dataclass, field
 
 from ... import limits
@@ -13,8 +15,8 @@ from . import tags
 
 IMPLICIT_LITTLE_ENDIAN = b"1.2.840.10008.1.2"
 EXPLICIT_LITTLE_ENDIAN = b"1.2.840.10008.1.2.1"
-_REENCODED_SYNTAXES = (b"1.2.840.10008.1.2.2", b"1.2.840.10008.1.2.1.99")
-"""Big endian and deflated, which are rare enough to leave to pydicom."""
+DEFLATED = b"1.2.840.10008.1.2.1.99"
+_BIG_ENDIAN = b"1.2.840.10008.1.2.2"
 
 PREAMBLE_BYTES = 132
 UNDEFINED_LENGTH = 0xFFFFFFFF
@@ -22,7 +24,7 @@ _ITEM_END = 0xFFFEE00D
 _SEQUENCE_END = 0xFFFEE0DD
 _LONG_VRS = frozenset(b"OB OD OF OL OV OW SQ SV UC UN UR UT UV".split())
 _ENTERED = tags.FLATTENED_SEQUENCES | {tags.PER_FRAME_GROUPS}
-_NOTABLE = tags.WANTED | _ENTERED | tags.PHILIPS_FRAME_SEQUENCES | {tags.PIXEL_DATA, _ITEM_END}
+_NOTABLE = tags.WANTED | _ENTERED | tags.PHILIPS_FRAME_SEQUENCES | {tags.PIXEL_DATA, _ITEM_END, 0}
 _unpack_explicit = struct.Struct("<HH2sH").unpack_from
 _unpack_implicit = struct.Struct("<HHL").unpack_from
 _unpack_length = struct.Struct("<L").unpack_from
@@ -48,9 +50,27 @@ def looks_like_dicom(start: bytes) -> bool:
 
 def parse_header(start: bytes) -> Header:
     """Read as much of the header as the first bytes of a file hold."""
-    header = Header()
+    meta, position = parse_file_meta(start)
+    header, syntax = Header(meta), meta.get(tags.TRANSFER_SYNTAX)
+    if syntax == _BIG_ENDIAN:
+        return _parse_big_endian(start, header)
+    with suppress(struct.error, RecursionError, zlib.error):
+        if syntax == DEFLATED:
+            inflater = zlib.decompressobj(-zlib.MAX_WBITS)
+            start, position = inflater.decompress(start[position:], limits.HEADER_BYTES.maximum), 0
+        # Some writers state one encoding and use the other; only explicit VR has letters here.
+        explicit = start[position + 4 : position + 6].isalpha()
+        _walk(start, position, len(start), explicit, header.values, header)
+    if syntax == DEFLATED:
+        header.pixel_bytes = UNDEFINED_LENGTH
+    return header
+
+
+def parse_file_meta(start: bytes) -> tuple[Values, int]:
+    """The attributes that say how the rest is encoded, and where that begins."""
+    values: Values = {}
     position = PREAMBLE_BYTES if start[128:PREAMBLE_BYTES] == b"DICM" else 0
-    try:
+    with suppress(struct.error):
         while start[position : position + 2] == b"\2\0":
             group, element, vr, length = _unpack_explicit(start, position)
             position += 8
@@ -58,16 +78,9 @@ def parse_header(start: bytes) -> Header:
                 (length,) = _unpack_length(start, position)
                 position += 4
             if position + length <= len(start):
-                header.values[group << 16 | element] = start[position : position + length].rstrip(b"\0 ")
+                values[group << 16 | element] = start[position : position + length].rstrip(b"\0 ")
             position += length
-        if header.values.get(tags.TRANSFER_SYNTAX) in _REENCODED_SYNTAXES:
-            return _parse_reencoded(start, header)
-        # Some writers state one encoding and use the other; only explicit VR has letters here.
-        explicit = start[position + 4 : position + 6].isalpha()
-        _walk(start, position, len(start), explicit, header.values, header)
-    except (struct.error, RecursionError):
-        pass
-    return header
+    return values, position
 
 
 def _walk(data: bytes, position: int, end: int, explicit: bool, values: Values, top: Header | None) -> int:
@@ -89,7 +102,7 @@ def _walk(data: bytes, position: int, end: int, explicit: bool, values: Values, 
             if length and position + length <= len(data):
                 values[tag] = data[position : position + length]
             position += length
-        elif tag == _ITEM_END:
+        elif tag == _ITEM_END or not (tag or length):  # A failed copy leaves zeros.
             break
         elif tag == tags.PIXEL_DATA and top:
             top.pixel_offset, top.pixel_bytes = position, length
@@ -128,9 +141,8 @@ def _items(data: bytes, position: int, length: int, explicit: bool, tag: int) ->
     return items, position
 
 
-def _parse_reencoded(data: bytes, meta: Header) -> Header:
-    import zlib
-
+def _parse_big_endian(data: bytes, meta: Header) -> Header:
+    """It is rare enough to leave to pydicom."""
     import pydicom
 
     from .pixels import DECODING_ERRORS
@@ -144,7 +156,7 @@ def _parse_reencoded(data: bytes, meta: Header) -> Header:
             dataset.file_meta.TransferSyntaxUID = pydicom.uid.ExplicitVRLittleEndian
             encoded = io.BytesIO()
             pydicom.dcmwrite(encoded, dataset, implicit_vr=False, little_endian=True, force_encoding=True)
-    except (*DECODING_ERRORS, zlib.error):
+    except DECODING_ERRORS:
         return meta
     header = parse_header(encoded.getvalue())
     header.values.update(meta.values)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ... import limits
 from ...errors import InputError
 from ..image import Image
 from . import tags
@@ -12,7 +13,6 @@ from .files import FileStore
 from .header import UNDEFINED_LENGTH
 from .slices import Slice
 from .stack import Stack
-from .survey import LONGEST_HEADER_BYTES
 
 Place = tuple[int, int]
 """A volume and a slice within it."""
@@ -126,6 +126,13 @@ def _signal_scale(stack: Stack) -> tuple[np.ndarray, np.ndarray]:
             f"Series {lacking.series_number} lacks the Philips scale slope that other images have, so their "
             "signals cannot be compared. Export all series with their private attributes."
         )
+    elif "PHILIPS" in stack.volumes[0][0].text(tags.MANUFACTURER).upper() and (
+        len({slices[0].series_number for slices in stack.volumes}) > 1
+    ):
+        stack.warnings.append(
+            "Philips scales each series on its own, and the private slopes that undo this were removed. "
+            "Signals of different series may not be comparable: export them with their private attributes."
+        )
     return slopes.astype(np.float32), intercepts.astype(np.float32)
 
 
@@ -137,7 +144,7 @@ def _read_frames(
     if image.header.pixel_bytes == UNDEFINED_LENGTH:
         from .pixels import decode_pixels
 
-        if image.file_bytes > 2 * math.prod(shape) * stored_type.itemsize + LONGEST_HEADER_BYTES:
+        if image.file_bytes > 2 * math.prod(shape) * stored_type.itemsize + limits.HEADER_BYTES.maximum:
             raise InputError(f"{image.file.name} is far larger than its pixels can be. Export it again.")
         return decode_pixels(store.read(image.file), image.file.name).reshape(shape)
     frames = np.empty(shape, stored_type) if into is None else into.reshape(shape)

@@ -4,7 +4,9 @@ import io
 import struct
 import tempfile
 import warnings
+import zlib
 from pathlib import Path
+from typing import IO
 
 import numpy as np
 import pydicom
@@ -13,14 +15,18 @@ from pydicom.encaps import encapsulate, generate_frames
 from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.pixels import convert_color_space, pixel_array
 
+from ... import limits
 from ...errors import InputError
 from ..volume_files import utf8_file_names
+from . import tags
+from .header import DEFLATED, parse_file_meta
 
 DECODING_ERRORS = (
     *(InvalidDicomError, BytesLengthException, struct.error, EOFError, OSError, RuntimeError, StopIteration),
-    *(ValueError, AttributeError, LookupError, TypeError),
+    *(ValueError, AttributeError, LookupError, TypeError, zlib.error),
 )
 """What pydicom and its decoders raise on a damaged file."""
+_BLOCK_BYTES = 16_384
 _GDCM_SYNTAXES = (uid.JPEGLossless, uid.JPEGLosslessSV1)
 _PIXEL_MODULE = (
     *("SamplesPerPixel", "PlanarConfiguration", "Rows", "Columns"),
@@ -43,6 +49,8 @@ def decode_pixels(source: Path | bytes, name: str, frame: int | None = None) -> 
             if syntax in _GDCM_SYNTAXES or is_deep_jpeg:
                 return _decode_with_gdcm(dataset, frame)
             return pixel_array(dataset, index=frame)
+        except InputError:
+            raise
         except DECODING_ERRORS as error:
             raise InputError(
                 f"The pixels of {name} are cut short, damaged or compressed in a way that cannot be decoded. "
@@ -52,14 +60,28 @@ def decode_pixels(source: Path | bytes, name: str, frame: int | None = None) -> 
 
 def read_dataset(source: Path | bytes, *, stop_before_pixels: bool = False) -> pydicom.Dataset:
     """Also reads files without preamble or file meta information."""
-    stream = io.BytesIO(source) if isinstance(source, bytes) else source
-    dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=stop_before_pixels)
+    with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
+        _check_inflated_size(stream)
+        stream.seek(0)
+        dataset = pydicom.dcmread(stream, force=True, stop_before_pixels=stop_before_pixels)
     if "TransferSyntaxUID" not in dataset.file_meta:
         is_implicit = dataset.original_encoding[0]
         dataset.file_meta.TransferSyntaxUID = (
             uid.ImplicitVRLittleEndian if is_implicit else uid.ExplicitVRLittleEndian
         )
     return dataset
+
+
+def _check_inflated_size(stream: IO[bytes]) -> None:
+    """pydicom inflates a deflated file whole, whatever its size."""
+    meta, position = parse_file_meta(stream.read(_BLOCK_BYTES))
+    if meta.get(tags.TRANSFER_SYNTAX) != DEFLATED:
+        return
+    stream.seek(position)
+    inflater, inflated_bytes = zlib.decompressobj(-zlib.MAX_WBITS), 0
+    while not inflater.eof and (block := stream.read(_BLOCK_BYTES)):
+        inflated_bytes += len(inflater.decompress(block))
+        limits.DEFLATED_BYTES.check(inflated_bytes, "A deflated DICOM file")
 
 
 def _decode_with_gdcm(dataset: pydicom.Dataset, frame: int | None) -> np.ndarray:

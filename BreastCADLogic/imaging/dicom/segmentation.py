@@ -1,5 +1,6 @@
 """Reads the segments of a DICOM SEG: binary, fractional or label map."""
 
+import re
 import warnings
 from collections.abc import Iterator
 from pathlib import Path
@@ -12,21 +13,27 @@ from ... import limits
 from ...errors import InputError
 from ..alignment import pixel_for_pixel
 from ..grid import Grid
+from ..labels import split_labels
 from ..mask import Mask
+from ..pictures_dicom import read_dicom_picture
 from . import tags
 from .files import FileStore
-from .header import looks_like_dicom, parse_header
+from .header import Values, looks_like_dicom, parse_header
 from .pixels import DECODING_ERRORS, decode_pixels, read_dataset
-from .source import StoredFile
+from .source import DicomSource, StoredFile
 from .survey import FIRST_READ_BYTES, levels_of
 
 LATTICE_TOLERANCE = 0.1
+_IDENTIFIERS = ("PatientID", "PatientBirthDate", "AccessionNumber", "StudyDate", "StudyInstanceUID")
 
 
-def read_dicom_segments(path: Path, grid: Grid) -> list[tuple[str, Mask]]:
+def read_dicom_segments(path: Path, grid: Grid, exam: DicomSource | None = None) -> list[tuple[str, Mask]]:
     """Each segment that is not empty, by label, on a grid of its own. `path` may be a folder or zip."""
     with FileStore() as store:
         found = [(file, size) for file, size in store.find([path]) if _is_segmentation(store, file)]
+        if not found and path.is_file() and (values := _picture_values(store, StoredFile(path))) is not None:
+            placed = pixel_for_pixel(values.shape, grid, path.name)
+            return list(split_labels(values.reshape(grid.shape), placed, path.name, numbered=False).items())
         if len(found) != 1:
             raise InputError(
                 f"{path.name} holds {len(found) or 'no'} DICOM segmentations. "
@@ -34,6 +41,8 @@ def read_dicom_segments(path: Path, grid: Grid) -> list[tuple[str, Mask]]:
             )
         ((file, size),) = found
         limits.EXAM_VOXELS.check(size, file.name)
+        if exam:
+            _check_same_patient(store, file, exam.files[0])
         content = store.read(file)
     with warnings.catch_warnings(action="ignore"):
         try:
@@ -46,14 +55,45 @@ def read_dicom_segments(path: Path, grid: Grid) -> list[tuple[str, Mask]]:
             ) from error
 
 
-def _is_segmentation(store: FileStore, file: StoredFile) -> bool:
+def _first_values(store: FileStore, file: StoredFile) -> Values:
     with store.open(file) as stream:
         start = stream.read(FIRST_READ_BYTES)
-    if not looks_like_dicom(start):
-        return False
-    values = parse_header(start).values
-    sop_class = (values.get(tags.SOP_CLASS) or values.get(tags.MEDIA_CLASS, b"")).rstrip(b"\0 ")
+    found = parse_header(start).values if looks_like_dicom(start) else {}
+    return {tag: value.strip(b"\0 ") for tag, value in found.items()}
+
+
+def _is_segmentation(store: FileStore, file: StoredFile) -> bool:
+    values = _first_values(store, file)
+    sop_class = values.get(tags.SOP_CLASS) or values.get(tags.MEDIA_CLASS)
     return sop_class in (b"1.2.840.10008.5.1.4.1.1.66.4", b"1.2.840.10008.5.1.4.1.1.66.7")
+
+
+def _picture_values(store: FileStore, file: StoredFile) -> np.ndarray | None:
+    """Public sets of mammograms keep each mask as a plain DICOM picture."""
+    if tags.ROWS not in _first_values(store, file):
+        return None
+    return read_dicom_picture(file.path, None).image.voxels
+
+
+def _check_same_patient(store: FileStore, segmentation: StoredFile, image: StoredFile) -> None:
+    """Either sign of kinship will do, since anonymisers may replace one and keep the other."""
+    ours, theirs = _first_values(store, segmentation), _first_values(store, image)
+    pairs = [(ours.get(tag), theirs.get(tag)) for tag in (tags.PATIENT_ID, tags.STUDY_INSTANCE)]
+    if all(own and other and own != other for own, other in pairs):
+        raise InputError(
+            f"{segmentation.name} belongs to another patient than the exam. Give the mask of this exam."
+        )
+
+
+def _label(segment: pydicom.Dataset, dataset: pydicom.Dataset) -> str:
+    """A label goes into every result, so one that repeats an identifier of the header is dropped."""
+    label = str(segment.get("SegmentLabel") or "").strip()
+    identifiers = [str(dataset.get(keyword) or "") for keyword in _IDENTIFIERS]
+    identifiers += re.split(r"[\^=\s]", str(dataset.get("PatientName") or ""))
+    for identifier in filter(lambda text: len(text) > 1, identifiers):
+        if re.search(rf"(?<![^\W\d_]){re.escape(identifier)}(?![^\W\d_])", label, re.IGNORECASE):
+            return ""
+    return label
 
 
 def _segments(content: bytes, image_grid: Grid, name: str) -> Iterator[tuple[str, Mask]]:
@@ -85,8 +125,7 @@ def _segments(content: bytes, image_grid: Grid, name: str) -> Iterator[tuple[str
             if number and (is_label_map or owner == number):
                 inside[plane] |= values == number if is_label_map else values != 0
         if inside.any():
-            label = str(segment.get("SegmentLabel") or "").strip() or f"Lesion {number}"
-            yield label, Mask.from_voxels(inside, grid)
+            yield _label(segment, dataset) or f"Lesion {number}", Mask.from_voxels(inside, grid)
 
 
 def _group(dataset: pydicom.Dataset, frame: pydicom.Dataset, keyword: str) -> Any:

@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from ..file_names import discreet_name
+
 
 @dataclass(frozen=True)
 class StoredFile:
@@ -10,11 +12,14 @@ class StoredFile:
 
     path: Path
     member: str = ""
+    places: tuple[int, ...] = ()
+    """The member's position in its archive, after that of each archive round it: names may repeat."""
 
     @property
     def name(self) -> str:
         """For messages. Folders are left out, as they are often named after the patient."""
-        return f"{PurePosixPath(self.member).name} in {self.path.name}" if self.member else self.path.name
+        names = (PurePosixPath(self.member).name, self.path.name)
+        return " in ".join(map(discreet_name, filter(None, names)))
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
+from ... import limits
 from ...errors import InputError
 from . import tags
 from .files import FileStore
@@ -17,7 +18,6 @@ from .slices import Slice, slices_of
 from .source import StoredFile
 
 FIRST_READ_BYTES = 16_384
-LONGEST_HEADER_BYTES = 2**28
 COSINE_TOLERANCE = 2e-3
 _MR_CLASSES = (b"1.2.840.10008.5.1.4.1.1.4", b"1.2.840.10008.5.1.4.1.1.4.1", b"1.2.840.10008.5.1.4.1.1.4.4")
 _SECONDARY_CAPTURE = b"1.2.840.10008.5.1.4.1.1.7"
@@ -153,7 +153,7 @@ def _read_header(store: FileStore, file: StoredFile, file_bytes: int) -> Header 
         if not looks_like_dicom(start):
             return None
         header = parse_header(start)
-        while header.pixel_offset is None and len(start) < min(file_bytes, LONGEST_HEADER_BYTES):
+        while header.pixel_offset is None and len(start) < min(file_bytes, limits.HEADER_BYTES.maximum):
             if not _may_be_mr(header) or not (more := stream.read(3 * len(start))):
                 break
             start += more
@@ -231,8 +231,6 @@ def why_unplaced(image: Slice) -> str:
 def _why_no_images(survey: Survey, files: list[StoredFile], has_dicom: bool) -> str:
     if survey.unplaced:
         return why_unplaced(survey.unplaced[0])
-    if nested := [file for file in files if file.member.lower().endswith(".zip")]:
-        return f"{nested[0].name} is an archive within an archive. Unpack the outer one first."
     named = files[0].name if len(files) == 1 else f"The input, of {len(files)} files,"
     if has_dicom:
         return f"{named} holds DICOM but no MR images. Give the folder or zip of the MR exam."

@@ -1,0 +1,1 @@
+from Testing.host.fixtures import *  # noqa: F403
