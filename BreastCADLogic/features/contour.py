@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage, special
 
 from ..errors import NotMeasurableError
+from ..imaging.mask import Mask
 from .nrl import nrl_features
 
 CONTOUR_POINTS = 256
@@ -86,11 +87,6 @@ class Contour:
         return evenly_spaced(self._vertices_mm, CONTOUR_POINTS)
 
     @cached_property
-    def normals(self) -> np.ndarray:
-        """Outward unit vectors at `points_mm`."""
-        return outward_normals(self.points_mm)
-
-    @cached_property
     def centroid_mm(self) -> np.ndarray:
         return self._pixels_mm.mean(axis=0)
 
@@ -149,6 +145,17 @@ def largest_piece(inside: np.ndarray) -> np.ndarray:
     # One labelling, where binary_fill_holes dilates until nothing changes.
     outside, _ = ndimage.label(~np.pad(piece, 1))
     return outside[1:-1, 1:-1] != outside[0, 0]
+
+
+def in_one_piece(mask: Mask, warnings: list[str]) -> Mask:
+    """The `largest_piece` of a picture's mask. If that leaves pixels out, a warning is added."""
+    piece = largest_piece(mask.voxels[0])[np.newaxis]
+    if stray := np.count_nonzero(mask.voxels & ~piece):
+        warnings.append(
+            f"The mask is in several pieces. Only the largest was measured, without the other "
+            f"{stray:,} of its {mask.count:,} pixels."
+        )
+    return Mask.from_voxels(piece, mask.grid, mask.window)
 
 
 def polygon_area(points: np.ndarray) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from ..case.exam import Exam, Lesion
 from ..case.marks import Ellipse, Mark
 from ..errors import InputError
-from ..features.contour import largest_piece
+from ..features.contour import in_one_piece
 from ..imaging.grid import Grid
 from ..imaging.mask import Mask
 from .settings import MammographySettings
@@ -43,19 +43,15 @@ def ellipse_of(lesion: Lesion, warnings: list[str]) -> Ellipse:
     """The user's ellipse, or the one inscribed in a mask's bounding box, as the training ellipses were."""
     if isinstance(lesion.mark, Ellipse):
         return lesion.mark
-    drawn = lesion.mask
     # One stray pixel far away would otherwise stretch the ellipse over half the breast.
-    piece = largest_piece(drawn.voxels[0])
-    if (drawn.voxels[0] & ~piece).any():
-        warnings.append("The mask has several pieces; only the largest was measured.")
-    _, rows, columns = Mask.from_voxels(piece[np.newaxis], drawn.grid, drawn.window).window
+    _, rows, columns = in_one_piece(lesion.mask, warnings).window
     ellipse = Ellipse(
         (columns.start + columns.stop - 1) / 2,
         (rows.start + rows.stop - 1) / 2,
         (columns.stop - columns.start) / 2,
         (rows.stop - rows.start) / 2,
     )
-    _check_size(ellipse, drawn.grid)
+    _check_size(ellipse, lesion.mask.grid)
     return ellipse
 
 

@@ -7,10 +7,11 @@ import numpy as np
 from ..case.exam import Exam, Lesion
 from ..case.measurement import LesionMeasurement, Plot, Series
 from ..errors import NotMeasurableError
+from ..imaging.grid import Grid
 from . import convergence, core, density, outline, spiculation, strands
 from .ellipses import ellipse_of
 from .keys import PREFIX
-from .maps import MapMaker
+from .maps import outline_map, radiating_lines_map
 from .patch import Patch, cut_patch
 from .scales import ScaleSpace
 from .settings import MammographySettings
@@ -33,9 +34,9 @@ def measure_lesion(exam: Exam, lesion: Lesion, settings: MammographySettings) ->
         measurement.omit([*(feature.key for feature in FEATURES), "maps.radiating_lines"], str(reason))
         measurement.unscorable = str(reason)
         return measurement
-    scales, maps = ScaleSpace(patch), MapMaker(patch, image, ellipse, lesion.view)
+    scales = ScaleSpace(patch)
     _add_published(measurement, patch, scales)
-    _add_around_outline(measurement, patch, scales, maps)
+    _add_around_outline(measurement, patch, scales, image.grid)
     return measurement
 
 
@@ -54,9 +55,7 @@ def _add_published(measurement: LesionMeasurement, patch: Patch, scales: ScaleSp
     )
 
 
-def _add_around_outline(
-    measurement: LesionMeasurement, patch: Patch, scales: ScaleSpace, maps: MapMaker
-) -> None:
+def _add_around_outline(measurement: LesionMeasurement, patch: Patch, scales: ScaleSpace, grid: Grid) -> None:
     found = outline.find_outline(patch, scales)
     zones = outline.Zones(patch, found)
     measurement.add(outline.outline_features(found), prefix=PREFIX)
@@ -74,10 +73,11 @@ def _add_around_outline(
             density.streak_features(patch, scales, found),
         ):
             measurement.add(values, prefix=PREFIX)
-        measurement.maps.append(maps.radiating_lines(strands.radiating_lines(fields, scales, zones)))
+        lines = strands.radiating_lines(fields, scales, zones)
+        measurement.maps.append(radiating_lines_map(lines, patch, grid))
         measurement.plots += [_profile_plot(profiles)] if len(profiles) else []
         measurement.warnings += _cautions(contrast, len(profiles) / outline.RAYS)
-    measurement.maps.append(maps.outline(zones.inside))
+    measurement.maps.append(outline_map(zones.inside, patch, grid))
     unmeasured = [feature.key for feature in ZONE_FEATURES if feature.key not in measurement.features]
     measurement.omit(unmeasured, TOO_LITTLE_AROUND)
 

@@ -1,7 +1,7 @@
 """The lesion's neighbourhood on square pixels, free of the image's gain, offset and background slope."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -11,6 +11,8 @@ from scipy import ndimage
 from ..case.marks import Ellipse
 from ..errors import NotMeasurableError
 from ..imaging.image import Image
+from ..imaging.sampling import Sampling
+from ..imaging.windows import grown, overlap
 from .settings import Detail
 
 STEP_AND_RESOLUTION_MM: dict[Detail, tuple[float, float]] = {"coarse": (0.2, 0.3), "fine": (0.1, 0.1)}
@@ -42,6 +44,8 @@ class Patch:
     """Each column's offset, as a row vector."""
     radii_mm: tuple[float, float]
     """The ellipse's, along y and x."""
+    sampling: Sampling
+    """Where the patch's pixels lie in the image."""
 
     @cached_property
     def rho(self) -> np.ndarray:
@@ -90,8 +94,8 @@ def cut_patch(image: Image, ellipse: Ellipse, detail: Detail) -> Patch:
     y_mm, x_mm = (np.arange(-before[axis], after[axis] + 1, dtype=np.float32) * step_mm for axis in range(2))
     if min(y_mm.size, x_mm.size) * step_mm < 2 * SMALLEST_RADIUS_MM:
         raise NotMeasurableError("The image is too small to hold the lesion and the tissue around it.")
-    corners = centre + 0.5 + np.array([-before - 0.5, after + 0.5]) * step_mm / pixel_mm
-    grey = _resample(image.voxels[0], corners, (y_mm.size, x_mm.size))
+    sampling = Sampling(centre - before * step_mm / pixel_mm, step_mm / pixel_mm, (y_mm.size, x_mm.size))
+    grey = _resample(image, sampling)
     for axis in range(2):
         # A pixel of width p averages with variance p²/12; this adds what a sharper image lacks.
         variance = max(resolution_mm**2 - pixel_mm[axis] ** 2, 0) / 12 / step_mm**2
@@ -102,7 +106,7 @@ def cut_patch(image: Image, ellipse: Ellipse, detail: Detail) -> Patch:
     )
     on_film = rows_inside[:, np.newaxis] & columns_inside
     radii = (float(radii_mm[0]), float(radii_mm[1]))
-    return levelled(Patch(grey, on_film, step_mm, y_mm[:, np.newaxis], x_mm[np.newaxis], radii))
+    return levelled(Patch(grey, on_film, step_mm, y_mm[:, np.newaxis], x_mm[np.newaxis], radii, sampling))
 
 
 def levelled(raw: Patch) -> Patch:
@@ -122,7 +126,7 @@ def levelled(raw: Patch) -> Patch:
     spread = grey[tissue & (raw.rho < OUTER_ZONE[1])].std()
     if spread <= 1e-4 * np.abs(raw.grey).max():
         raise NotMeasurableError("The image is blank around the ellipse. Check the ellipse's position.")
-    return Patch(grey / spread, tissue, raw.step_mm, raw.y_mm, raw.x_mm, raw.radii_mm)
+    return replace(raw, grey=grey / spread, tissue=tissue)
 
 
 def _air(raw: Patch) -> np.ndarray:
@@ -150,15 +154,8 @@ def _air(raw: Patch) -> np.ndarray:
     return ndimage.distance_transform_edt(~dark) * raw.step_mm <= SKIN_MM
 
 
-def _resample(pixels: np.ndarray, corners: np.ndarray, shape: tuple[int, int]) -> np.ndarray:
-    """The rectangle between two (row, column) corners, counted from the image's own corner, anti-aliased."""
-    kernel_reach = 2 * np.maximum((corners[1] - corners[0]) / shape, 1) + 1
-    start = np.maximum(np.floor(corners[0] - kernel_reach), 0).astype(int)
-    stop = np.minimum(np.ceil(corners[1] + kernel_reach), pixels.shape).astype(int)
-    crop = pixels[start[0] : stop[0], start[1] : stop[1]].astype(np.float32)
-    crop -= crop.min()
-    (top, left), (bottom, right) = np.clip(corners - start, 0, crop.shape).tolist()
-    resized = PIL.Image.fromarray(crop).resize(
-        shape[::-1], PIL.Image.Resampling.BICUBIC, (left, top, right, bottom)
-    )
-    return np.asarray(resized)
+def _resample(image: Image, sampling: Sampling) -> np.ndarray:
+    kernel_reach = 2.5 * np.maximum(sampling.step, 1) + 1
+    window = overlap(grown(sampling.window, kernel_reach), image.grid.whole[1:])
+    crop = image.voxels[0][window].astype(np.float32)
+    return sampling.sample(crop - crop.min(), window, PIL.Image.Resampling.BICUBIC)

@@ -3,11 +3,10 @@
 from collections.abc import Sequence
 from pathlib import Path
 
-import numpy as np
-
 from ..case.exam import Exam
 from ..errors import InputError
 from ..imaging.pictures import Picture, read_picture
+from ..imaging.pictures_pixels import chroma
 from .settings import MammographySettings
 
 PLAUSIBLE_PIXEL_MM = (0.01, 0.8)
@@ -45,7 +44,7 @@ def read_mammograms(paths: Sequence[Path], settings: MammographySettings) -> Exa
         found={"pixel_mm": sizes_mm},
         notes=list(dict.fromkeys(note for picture in pictures for note in picture.notes)),
         warnings=list(dict.fromkeys(warnings)),
-        synthetic=settings.synthetic or any(picture.synthetic for picture in pictures),
+        synthetic=any(picture.synthetic for picture in pictures),
         sources=sources if len(sources) == len(pictures) else [],
     )
 
@@ -84,8 +83,4 @@ def _check(picture: Picture, name: str) -> None:
 
 def _has_colour(picture: Picture) -> bool:
     """More than the slight cast that lossy compression leaves."""
-    if picture.rgb is None:
-        return False
-    red, green, blue = np.moveaxis(picture.rgb, -1, 0)
-    chroma = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
-    return bool(chroma.max() > COLOUR_CAST_LEVELS)
+    return picture.rgb is not None and bool(chroma(picture.rgb).max() > COLOUR_CAST_LEVELS)

@@ -1,18 +1,14 @@
 """Rebuilds the shipped mammography models, and the figures on their cards, from CBIS-DDSM's masses."""
 
-import json
 from collections.abc import Iterator
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from threadpoolctl import threadpool_limits
-
 from ..case.analysis import measure_exam, read_exam
-from ..case.result_files import plain_json
 from ..case.results import LesionResult
 from ..cohort.sheet import read_cases
-from ..errors import InputError
-from ..learning.model_file import save_model
+from ..learning.model import Model
+from ..learning.retraining import Card, rebuild
 from ..learning.settings import TrainingSettings
 from ..learning.training import train_table
 from ..progress import Progress, part_of, silent
@@ -21,10 +17,9 @@ from ..tables.feature_table import FeatureTable, read_feature_table
 from ..tables.sheet import read_sheet
 from .cards import WHOLE_BREAST, card_figures
 from .keys import PREFIX
-from .modality import DEFAULT_MODEL, PAPER_MODEL
+from .modality import DEFAULT_MODEL, MODALITY, PAPER_MODEL
 
 DATA_SET = "cbis-ddsm-masses"
-CARDS_FILE = "mammography-cards.json"
 ORIGIN = (
     "CBIS-DDSM (Sawyer-Lee et al. 2016), training split: masses on scanned film from the United States, "
     "at reduced resolution."
@@ -42,25 +37,21 @@ MODELS = (
 
 
 def retrain(data_folder: Path, out: Path, progress: Progress = silent) -> None:
-    """Write each model as NAME.json, and `CARDS_FILE`. `data_folder` holds the folder `DATA_SET`."""
-    sheet = Path(data_folder) / DATA_SET / "cases.csv"
-    if not sheet.is_file():
-        raise InputError(f"There is no {sheet}. Give the folder that holds {DATA_SET}.")
-    out = Path(out)
-    out.mkdir(parents=True, exist_ok=True)
-    table = measure_views(sheet, part_of(progress, 0, 0.5))
-    cards = {}
+    """`data_folder` holds the folder `DATA_SET`."""
+    rebuild(MODALITY.name, data_folder / DATA_SET / "cases.csv", out, lambda sheet: _models(sheet, progress))
+
+
+def _models(sheet: Path, progress: Progress) -> Iterator[tuple[Model, Card]]:
+    table = _measure_views(sheet, part_of(progress, 0, 0.5))
     for position, settings in enumerate(MODELS):
         start, end = (0.5 + 0.5 * done / len(MODELS) for done in (position, position + 1))
         training = train_table(table, settings, part_of(progress, start, end))
-        save_model(training.model, out / f"{settings.name}.json")
-        cards[settings.name] = card_figures(training)
-    (out / CARDS_FILE).write_text(json.dumps(plain_json(cards), indent=1) + "\n")
+        yield training.model, card_figures(training)
 
 
-def measure_views(sheet: Path, progress: Progress = silent) -> FeatureTable:
+def _measure_views(sheet: Path, progress: Progress) -> FeatureTable:
     """One row per view. The views of a breast with one mass are one lesion; others cannot be paired."""
-    cases = read_cases("mammography", sheet, keep=["masses_on_film"])
+    cases = read_cases(MODALITY.name, sheet, keep=["masses_on_film"])
     sides = read_sheet(sheet, ("case_id", "side")).text("side")
 
     def rows() -> Iterator[tuple[RowIdentity, LesionResult]]:
@@ -71,6 +62,6 @@ def measure_views(sheet: Path, progress: Progress = silent) -> FeatureTable:
             carried = {"birads": case.carried.get("birads", "")}
             yield RowIdentity(case.case_id, case.patient_id, lesion, case.label, carried), measured
 
-    with TemporaryDirectory() as folder, threadpool_limits(1):
+    with TemporaryDirectory() as folder:
         write_feature_rows(Path(folder) / "features.csv", rows())
         return read_feature_table(Path(folder) / "features.csv")

@@ -8,9 +8,10 @@ from scipy import ndimage
 from ..errors import InputError
 from ..imaging.grid import Window
 from ..imaging.pictures import Picture, read_picture
+from ..imaging.windows import centre_of, overlap, size_of, start_of
 from .colour_scale import read_colour_bar, strain_from_colours
 from .overlays import burnt_in_pixels, coloured_pixels, with_fringe
-from .panes import centre_of, overlap, pane_at, region_window, size_of, start_of, whole_frame
+from .panes import pane_at, region_window, whole_frame
 from .settings import UltrasoundSettings
 from .tissue import BLANK, WHITE, grey_levels
 

@@ -24,6 +24,11 @@ def read_ultrasound(paths: Sequence[Path], settings: UltrasoundSettings) -> Ultr
             "Analyse each on its own, and give an elastogram with --strain."
         )
     picture = read_picture(paths[0], pixel_mm=settings.pixel_mm, frame=settings.frame)
+    if picture.modality not in ("", "US", "OT"):
+        raise InputError(
+            f"{paths[0].name} is not an ultrasound picture: its DICOM modality is {picture.modality}. "
+            "Give a B-mode picture."
+        )
     exam = UltrasoundExam(
         frames=[picture.image],
         picture=picture,
@@ -32,13 +37,11 @@ def read_ultrasound(paths: Sequence[Path], settings: UltrasoundSettings) -> Ultr
         acquisition={"pixel_size": "known" if picture.pixel_mm or picture.regions else "unknown"},
         notes=list(picture.notes),
         warnings=list(picture.warnings),
-        synthetic=picture.synthetic or settings.synthetic,
+        synthetic=picture.synthetic,
         sources=[picture.source] if picture.source else [],
     )
     if picture.pixel_mm:
         exam.found["pixel_mm"] = list(picture.pixel_mm)
-    if picture.modality not in ("", "US", "OT"):
-        exam.warnings.append(f"The file's DICOM modality is {picture.modality}, which is not ultrasound.")
     if exam.elastogram:
         exam.notes += exam.elastogram.notes
         exam.synthetic |= exam.elastogram.picture.synthetic

@@ -5,10 +5,11 @@ import numpy as np
 from ..case.measurement import MapClass, ParameterMap, Plot, Series
 from ..imaging.grid import Window
 from ..imaging.image import Image
-from .panes import grown, overlap
+from ..imaging.sampling import Sampling
+from ..imaging.windows import grown, overlap
 from .relative import DIAMETER_PIXELS, PROFILE_OFFSETS, RelativeLesion
 from .site import Site
-from .tissue import WHITE, Sampling
+from .tissue import WHITE
 
 STIFFNESS_CLASSES = (
     MapClass(1, "Stiff", "#d7301f"),
@@ -22,16 +23,11 @@ RIBBON_HALF_WIDTH = 2.0
 def margin_map(site: Site, sampling: Sampling, lesion: RelativeLesion) -> ParameterMap:
     """A ribbon along the outline, coloured by how sharp the margin is there."""
     window = overlap(grown(site.window, (RIBBON_HALF_WIDTH + 1) * sampling.step), site.pane)
-    places = [
-        (np.arange(span.start, span.stop) - first) / step
-        for span, first, step in zip(window, sampling.first, sampling.step, strict=True)
-    ]
     samples = np.argwhere(np.abs(lesion.distance) <= RIBBON_HALF_WIDTH)
     ribbon = np.full(sampling.shape, np.nan, np.float32)
     nearest = np.abs((samples @ (1, 1j))[:, None] - lesion.points @ (1, 1j)).argmin(axis=1)
     ribbon[tuple(samples.T)] = lesion.sharpness[nearest]
-    sharpness = ribbon[np.ix_(*(np.rint(axis).astype(int) for axis in places))]
-    image = _on_picture(site, window, sharpness)
+    image = _on_picture(site, window, sampling.spread(ribbon, window))
     return ParameterMap(
         "margin_sharpness", "Margin sharpness", "", image, (0.0, 6.0), "viridis", headline=True
     )

@@ -8,12 +8,12 @@ from ..case.measurement import LesionMeasurement
 from ..errors import NotMeasurableError
 from ..features.diameter import largest_distance
 from ..features.shape_catalogue import MAX_DIAMETER
+from ..imaging.windows import grown, overlap, size_of
 from . import catalogue, published
 from .catalogue import PREFIX, keys_of
 from .elastogram import Elastogram
 from .exam import UltrasoundExam
 from .figures import margin_map, margin_plot, stiffness_maps
-from .panes import grown, overlap, size_of
 from .relative import relative_features
 from .settings import UltrasoundSettings
 from .site import Site

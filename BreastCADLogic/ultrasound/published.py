@@ -7,7 +7,7 @@ from ..features.contour import EIGHT_NEIGHBOURS, Contour
 from ..features.glcm import glcm_features_by_direction
 from ..features.lattice import GreyLevels, Lattice, in_plane_directions
 from ..features.levels import equal_width_levels
-from .panes import size_of
+from ..imaging.windows import size_of
 from .tissue import WHITE, Patch
 
 SAMPLE_MM = 0.1

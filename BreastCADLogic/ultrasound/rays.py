@@ -11,8 +11,9 @@ import numpy as np
 from scipy import ndimage
 
 from ..imaging.grid import Window
-from .panes import size_of
-from .tissue import Sampling, Tissue
+from ..imaging.sampling import Sampling
+from ..imaging.windows import size_of
+from .tissue import Tissue
 
 BOX_SAMPLES = 64
 MARGIN_SAMPLES = 20

@@ -1,9 +1,8 @@
 """Rebuilds the segmenter, the shipped ultrasound models and the figures on their cards from BrEaST."""
 
 import dataclasses
-import json
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import compress
 from pathlib import Path
@@ -11,24 +10,21 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from threadpoolctl import threadpool_limits
 
 from ..case.analysis import read_exam
 from ..case.exam import Lesion
 from ..case.lesions import locate_lesions
 from ..case.marks import Outline
-from ..case.result_files import plain_json
 from ..case.results import ScoringContext
 from ..cohort.sheet import CohortCase, read_cases
-from ..errors import InputError
 from ..learning.assembly import assemble_model
 from ..learning.dataset import Dataset
 from ..learning.engine import Arm, Engine
 from ..learning.figures import Judge
 from ..learning.folds import deal_folds
 from ..learning.model import Model
-from ..learning.model_file import save_model
 from ..learning.plans import Plan
+from ..learning.retraining import Card, rebuild
 from ..learning.settings import TrainingSettings
 from ..progress import Progress, part_of, silent
 from .catalogue import LOG_DIAMETER, RELATIVE, keys_of
@@ -42,7 +38,6 @@ from .settings import UltrasoundSettings
 from .variations import TIGHT, Marked, dice, random_box, redrawn, rescanned
 
 DATA_SET = "breast-lesions-usg"
-CARDS_FILE = "ultrasound-cards.json"
 ORIGIN = "BrEaST (Pawłowska et al. 2024): B-mode pictures from Poland, one lesion per patient."
 MODEL_KEYS = {DEFAULT_MODEL: keys_of([*RELATIVE, LOG_DIAMETER]), UNSCALED_MODEL: keys_of(RELATIVE)}
 PLAN = Plan(folds=5, repeats=5)
@@ -62,27 +57,24 @@ class _Subject:
 
 
 def retrain(data_folder: Path, out: Path, progress: Progress = silent) -> None:
-    """Write `CARDS_FILE`, and the models as they lie in `models/`. `data_folder` holds `DATA_SET`."""
-    sheet = Path(data_folder) / DATA_SET / "cases.csv"
-    if not sheet.is_file():
-        raise InputError(f"There is no {sheet}. Give the folder that holds {DATA_SET}.")
-    # Sums come out in another order with other thread counts, and a rerun must give the same bytes.
-    with threadpool_limits(1):
-        cases = read_cases(MODALITY.name, sheet)
-        subjects = []
-        for position, case in enumerate(cases):
-            progress(0.1 * position / len(cases), "Reading the pictures")
-            subjects.append(_subject(case, np.random.default_rng([SEED, position])))
-        data, overlaps = _measure_out_of_fold(subjects, part_of(progress, 0.1, 0.8))
+    """`data_folder` holds the folder `DATA_SET`. The segmenter is written too, as it lies in `models/`."""
+    sheet = data_folder / DATA_SET / "cases.csv"
+    rebuild(MODALITY.name, sheet, out, lambda sheet: _models(sheet, out, progress))
 
-        progress(0.8, "Fitting the segmenter")
-        save_networks(_fit_segmenter(subjects), ORIGIN, out / WEIGHTS_FILE)
-        cards: dict[str, Any] = {"dice": {name: _summary(values) for name, values in overlaps.items()}}
-        progress(0.9, "Fitting the models")
-        for name, keys in MODEL_KEYS.items():
-            model, cards[name] = _train(name, keys, data)
-            save_model(model, out / f"{name}.json")
-    (out / CARDS_FILE).write_text(json.dumps(plain_json(cards), indent=1) + "\n")
+
+def _models(sheet: Path, out: Path, progress: Progress) -> Iterator[tuple[Model, Card]]:
+    cases = read_cases(MODALITY.name, sheet)
+    subjects = []
+    for position, case in enumerate(cases):
+        progress(0.1 * position / len(cases), "Reading the pictures")
+        subjects.append(_subject(case, np.random.default_rng([SEED, position])))
+    data, overlaps = _measure_out_of_fold(subjects, part_of(progress, 0.1, 0.8))
+    progress(0.8, "Fitting the segmenter")
+    save_networks(_fit_segmenter(subjects), ORIGIN, out / WEIGHTS_FILE)
+    progress(0.9, "Fitting the models")
+    for name, keys in MODEL_KEYS.items():
+        model, card = _train(name, keys, data)
+        yield model, card | {"dice": {box: _summary(values) for box, values in overlaps.items()}}
 
 
 def _subject(case: CohortCase, rng: np.random.Generator) -> _Subject:
@@ -148,12 +140,12 @@ def _features(marked: Marked) -> dict[str, float | None]:
     return measure_lesion(exam, lesion, UltrasoundSettings()).features
 
 
-def _train(name: str, keys: list[str], data: Dataset) -> tuple[Model, dict[str, Any]]:
+def _train(name: str, keys: list[str], data: Dataset) -> tuple[Model, Card]:
     engine, arm = Engine(PLAN, SEED), Arm(name, name, keys, RankedSvm())
     scored = engine.cross_validate(arm, data, with_rules=True)
     fit, rules = engine.fit(arm, data), engine.learn_rules(scored.scores, data.lesion_labels)
     settings = TrainingSettings(name=name, origin=ORIGIN, seed=SEED)
-    card: dict[str, Any] = {"scheme": PLAN.describe(data), "features": keys}
+    card: Card = {"scheme": PLAN.describe(data), "features": keys}
     models = {}
     for variant in data.rows["reader"].unique():
         part = scored.subset((data.rows["reader"] == variant).to_numpy())

@@ -21,8 +21,9 @@ from ..features.contour import evenly_spaced, largest_piece
 from ..imaging.grid import Window
 from ..imaging.mask import Mask
 from ..imaging.pictures import Picture
+from ..imaging.windows import centre_of, grown, overlap, size_of
 from ..learning.model_file import SHIPPED_FOLDER
-from .panes import centre_of, grown, overlap, pane_at, size_of, whole_frame
+from .panes import pane_at, whole_frame
 from .rays import FIRST_OUTLINE, RAYS, REACHES, STEPS, BoxView, around, node_features, ray_nodes
 from .tissue import Tissue
 

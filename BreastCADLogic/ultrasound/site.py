@@ -6,13 +6,15 @@ import numpy as np
 from scipy import ndimage
 
 from ..errors import InputError, NotMeasurableError
-from ..features.contour import EIGHT_NEIGHBOURS, Contour, largest_piece
+from ..features.contour import EIGHT_NEIGHBOURS, Contour, in_one_piece
 from ..imaging.grid import Window, relative_to
 from ..imaging.mask import Mask
 from ..imaging.pictures import Picture
+from ..imaging.sampling import Sampling
+from ..imaging.windows import centre_of, grown, overlap, size_of
 from . import published, relative
-from .panes import centre_of, grown, overlap, pane_at, size_of
-from .tissue import Patch, Sampling, Tissue
+from .panes import pane_at
+from .tissue import Patch, Tissue
 
 NOMINAL_DIAMETER_MM = 10.0
 """Without a pixel size, scales in mm are applied as if the lesion were this wide, as the usual one is."""
@@ -32,12 +34,7 @@ class Site:
     def __init__(self, picture: Picture, mask: Mask, b_mode_pane: Window | None = None) -> None:
         self.picture = picture
         self.warnings: list[str] = []
-        piece = Mask.from_voxels(largest_piece(mask.voxels[0])[np.newaxis], mask.grid, mask.window)
-        if stray := np.count_nonzero(mask.voxels & ~piece.within(mask.window)):
-            self.warnings.append(
-                f"The mask is in several pieces. Only the largest was measured, without the other "
-                f"{stray:,} of its {mask.count:,} pixels."
-            )
+        piece = in_one_piece(mask, self.warnings)
         self.window, self.inside = piece.window[1:], piece.voxels[0]
         centre = centre_of(self.window)
         if b_mode_pane and not (np.abs(centre - centre_of(b_mode_pane)) < size_of(b_mode_pane) / 2).all():

@@ -3,68 +3,16 @@
 from dataclasses import dataclass
 
 import numpy as np
-import PIL.Image
-from numpy.typing import ArrayLike
 
 from ..imaging.grid import Window
 from ..imaging.pictures import Picture
+from ..imaging.sampling import Sampling
+from ..imaging.windows import overlap
 from .overlays import burnt_in_pixels, coloured_pixels, filled_in, tint_of, with_fringe
-from .panes import grown, overlap, size_of, start_of
 
 WHITE = 255.0
 BLANK = 3.0
 """Grey levels up to this are the frame's background, unless there is tissue on both sides of them."""
-
-
-@dataclass(frozen=True, eq=False)
-class Sampling:
-    """Evenly spaced sample points in a frame. Everything is in its pixels, as (row, column)."""
-
-    first: np.ndarray
-    step: np.ndarray
-    shape: tuple[int, ...]
-
-    @classmethod
-    def covering(cls, window: Window, step: ArrayLike, margin: ArrayLike = 0) -> "Sampling":
-        """Samples over `window` and `margin` more samples on each side, with the same centre."""
-        step = np.broadcast_to(np.asarray(step, float), 2)
-        counts = np.ceil(size_of(window) / step - 1e-6 + 2 * np.ceil(margin)).astype(int)
-        first = start_of(window) + (size_of(window) - 1 - (counts - 1) * step) / 2
-        return cls(first, step, tuple(counts.tolist()))
-
-    def to_frame(self, points: np.ndarray) -> np.ndarray:
-        return self.first + points * self.step
-
-    def span_within(self, window: Window) -> Window:
-        """The samples that fall inside `window` of the frame."""
-        low = (start_of(window) - 0.5 - self.first) / self.step
-        high = low + size_of(window) / self.step
-        starts, stops = (np.clip(np.ceil(edge), 0, self.shape).astype(int).tolist() for edge in (low, high))
-        return tuple(map(slice, starts, stops))
-
-    def sample(self, pixels: np.ndarray, window: Window) -> np.ndarray:
-        """`pixels`, which fill `window`, interpolated or averaged at the samples. Their edge carries on."""
-        span = self.span_within(window)
-        counts = size_of(span)
-        # Pillow takes a box inside the picture, and a sample at the edge reaches half a step past it.
-        reach = np.ceil(self.step / 2).astype(int)
-        padded = np.pad(pixels.astype(np.float32, copy=False), np.repeat(reach, 2).reshape(2, 2), mode="edge")
-        low = self.to_frame(start_of(span) - 0.5) + 0.5 - start_of(window) + reach
-        top, left, bottom, right = np.clip([low, low + counts * self.step], 0, padded.shape).ravel().tolist()
-        inner = PIL.Image.fromarray(padded).resize(
-            counts[::-1].tolist(), PIL.Image.Resampling.BILINEAR, (left, top, right, bottom)
-        )
-        beyond = [(part.start, size - part.stop) for part, size in zip(span, self.shape, strict=True)]
-        return np.pad(np.asarray(inner), beyond, mode="edge")
-
-    def sample_mask(self, inside: np.ndarray, window: Window) -> np.ndarray:
-        """The share of each sample that lies in a mask."""
-        return self.sample(np.pad(inside, 1), grown(window, 1)) * self.within(grown(window, 1))
-
-    def within(self, window: Window) -> np.ndarray:
-        inside = np.zeros(self.shape, bool)
-        inside[self.span_within(window)] = True
-        return inside
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,8 +11,10 @@ from ..imaging.image import Image
 from ..imaging.mask import Mask
 from ..imaging.pictures import Picture
 from ..imaging.pictures_pixels import picture_grid
-from .panes import grown, overlap, size_of, start_of, whole_frame
-from .tissue import WHITE, Sampling, grey_levels
+from ..imaging.sampling import Sampling
+from ..imaging.windows import grown, overlap, size_of, start_of
+from .panes import whole_frame
+from .tissue import WHITE, grey_levels
 
 LOOSE = (0.05, 0.35)
 """The range of a box's margin on each side, as a share of the lesion's width or height."""

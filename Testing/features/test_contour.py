@@ -6,7 +6,7 @@ from scipy import ndimage
 from skimage import measure
 
 from BreastCADLogic.errors import NotMeasurableError
-from BreastCADLogic.features.contour import Contour, largest_piece, polygon_length
+from BreastCADLogic.features.contour import Contour, largest_piece, outward_normals, polygon_length
 
 
 def ellipse_mask(a_mm, b_mm, angle_deg=0.0, spacing_mm=(0.1, 0.1)):
@@ -21,7 +21,7 @@ def test_circle_is_circular_and_solid():
     assert contour.solidity == pytest.approx(1, abs=0.005)
     assert contour.nrl["mean"] == pytest.approx(1, abs=0.005)
     radial = (contour.points_mm - contour.centroid_mm) / 10
-    assert np.sum(contour.normals * radial, axis=1) == pytest.approx(1, abs=0.02)
+    assert np.sum(outward_normals(contour.points_mm) * radial, axis=1) == pytest.approx(1, abs=0.02)
 
 
 @pytest.mark.parametrize(

@@ -12,7 +12,7 @@ from BreastCADLogic.errors import InputError
 from BreastCADLogic.features.catalogue import catalogue_of
 from BreastCADLogic.learning.model_file import load_model, locate_model
 from BreastCADLogic.mammography.modality import MODALITY, PAPER_MODEL
-from BreastCADLogic.mammography.retrain import CARDS_FILE, DATA_SET, retrain
+from BreastCADLogic.mammography.retrain import DATA_SET, retrain
 
 
 @pytest.mark.parametrize("name", MODALITY.shipped_models)
@@ -46,7 +46,7 @@ def test_retraining_on_part_of_the_data_writes_models_and_cards(data, tmp_path):
     sheet.assign(image=paths).to_csv(tmp_path / DATA_SET / "cases.csv", index=False)
     retrain(tmp_path, tmp_path / "out")
 
-    cards = json.loads((tmp_path / "out" / CARDS_FILE).read_text())
+    cards = json.loads((tmp_path / "out" / "mammography-cards.json").read_text())
     breasts = sheet[sheet["masses_on_film"] == 1].groupby(["patient_id", "side"])
     called_3 = (breasts["birads"].max() == 3).sum() + len(sheet.query("masses_on_film > 1 and birads == 3"))
     for name in MODALITY.shipped_models:

@@ -69,8 +69,8 @@ def test_retraining_never_outlines_a_patient_with_a_segmenter_that_saw_it(tmp_pa
     monkeypatch.setattr(retrain, "_variants", recorded_outline)
     retrain.retrain(sheet.parents[1], tmp_path)
     assert judged == [False] * 12
-    cards = json.loads((tmp_path / retrain.CARDS_FILE).read_text())
-    assert cards["dice"]["box"]["mean"] > 0.85
+    cards = json.loads((tmp_path / "ultrasound-cards.json").read_text())
+    assert cards["ultrasound"]["dice"]["box"]["mean"] > 0.85
     assert (tmp_path / retrain.WEIGHTS_FILE).is_file()
     for name in MODALITY.shipped_models:
         model = load_model(tmp_path / f"{name}.json")
