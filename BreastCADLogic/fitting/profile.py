@@ -24,6 +24,9 @@ REACH = 3
 STENCIL = np.arange(-REACH, REACH + 1)
 _TO_POLYNOMIAL = np.linalg.inv(np.vander(STENCIL, increasing=True))
 _DERIVE = np.diag(np.arange(1.0, len(STENCIL)), 1)
+_TO_FINE = (
+    np.vander(np.linspace(-REACH, REACH, 2 * REACH * FINE_STEPS + 1), len(STENCIL), True) @ _TO_POLYNOMIAL
+)
 _TO_COEFFICIENTS = np.vstack(
     [_TO_POLYNOMIAL, (_DERIVE @ _TO_POLYNOMIAL)[:-1], (_DERIVE @ _DERIVE @ _TO_POLYNOMIAL)[:-2]]
 ).astype(np.float32)
@@ -49,8 +52,8 @@ class Profile:
         intervals = max(int(np.ceil((high - low) / NODE_SPACING)), 2 * len(STENCIL))
         self._low, self._spacing = low, (high - low) / intervals
         self._shape = shape
-        fine_atoms, self._norms = self._unit_shapes(np.linspace(low, high, intervals * FINE_STEPS + 1))
-        self._atoms = np.ascontiguousarray(fine_atoms[:, ::FINE_STEPS])
+        self._atoms, norms = self._unit_shapes(low + self._spacing * np.arange(intervals + 1))
+        self._norms = _between_nodes(norms)
         # Leading frames at which every shape is 0, as before contrast, add nothing to a projection.
         self._informative = slice(int(self._atoms.any(axis=1).argmax()), None)
         self._centres = np.arange(intervals + 1).clip(REACH, intervals - REACH)
@@ -111,7 +114,15 @@ class Profile:
         """Shapes of length 1, one per column, and the lengths they had."""
         shapes = self._shape(x)
         norms = np.linalg.norm(shapes, axis=1)
-        return shapes.T / norms, norms
+        return np.ascontiguousarray(shapes.T / norms), norms
+
+
+def _between_nodes(values: np.ndarray) -> np.ndarray:
+    """At every fine step, from the polynomial through the stencil around it."""
+    stencils = values[np.arange(REACH, len(values) - REACH)[:, np.newaxis] + STENCIL]
+    middle = REACH * FINE_STEPS
+    inner = stencils[:-1] @ _TO_FINE[middle : middle + FINE_STEPS].T
+    return np.concatenate([_TO_FINE[:middle] @ stencils[0], inner.ravel(), _TO_FINE[middle:] @ stencils[-1]])
 
 
 def _peak(around: np.ndarray, start: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -27,6 +27,7 @@ MIN_B_VALUES = 4
 _BOX = Box(
     (DIFFUSIVITY_BOUNDS[0] * B_UNIT, K_BOUNDS[0]), (DIFFUSIVITY_BOUNDS[1] * B_UNIT, K_BOUNDS[1]), (1.0, 1.5)
 )
+_WITHOUT_K = _BOX._replace(high=(_BOX.high[0], K_BOUNDS[0]))
 _VANISHED_DECAY = 6.0
 """The b·D at which a curve with K = 0 has fallen far below any noise."""
 _MAX_EXPONENT = 15.0
@@ -109,18 +110,23 @@ class KurtosisModel(DecayModel):
         doubtful = np.flatnonzero((fitted[0] * top_b > _VANISHED_DECAY) & (fitted[1] > 0))
         if len(doubtful):
             start = np.array([fitted[0][doubtful], np.zeros(len(doubtful))], np.float32)
-            other, other_status = self._descend(start, [array.take(doubtful, axis=1) for array in data])
-            better = other[-1] > fitted[-1][doubtful]
-            for row, values in zip([*fitted, status], [*other, other_status], strict=True):
-                row[doubtful[better]] = values[better]
+            plain, _ = self._descend(start, [array.take(doubtful, axis=1) for array in data], _WITHOUT_K)
+            better = plain[-1] > fitted[-1][doubtful]
+            if len(moved := doubtful[better]):
+                start = np.array(plain[:2])[:, better]
+                other, status[moved] = self._descend(start, [array.take(moved, axis=1) for array in data])
+                for row, values in zip(fitted, other, strict=True):
+                    row[moved] = values
         if kept is not None:
             status[self._distinct_b_values(kept) < MIN_B_VALUES] = Status.TOO_FEW_POINTS
         return fitted, status
 
-    def _descend(self, start: np.ndarray, data: Sequence[np.ndarray]) -> tuple[list[np.ndarray], np.ndarray]:
-        parameters, unconverged = refine(self._linearise, start, _BOX, *data)
+    def _descend(
+        self, start: np.ndarray, data: Sequence[np.ndarray], box: Box = _BOX
+    ) -> tuple[list[np.ndarray], np.ndarray]:
+        parameters, unconverged = refine(self._linearise, start, box, *data)
         fitted = [*parameters, *in_blocks(self._finish, parameters, *data)]
-        return fitted, box_status(parameters, _BOX, unconverged)
+        return fitted, box_status(parameters, box, unconverged)
 
     def _start(self, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A parabola through the log signal. Weighting by signal² brings it close to the least squares."""
