@@ -29,8 +29,6 @@ def results_folder(
     `expected` names files that the job will write, so that a clash is refused before the work.
     """
     out, inputs = Path(out), [Path(path) for path in inputs]
-    if os.path.isfile(out):  # noqa: PTH113 (never raises)
-        raise InputError(f"{out} is a file, but the results need a folder. Name a folder.")
     with _explaining_failure(out), _taking_over(out):
         _check_way_is_clear(out, job, expected, inputs)
         (out / STATE_FOLDER / "new" / STATE_FOLDER).mkdir(parents=True)
@@ -56,6 +54,8 @@ def _taking_over(out: Path) -> Iterator[None]:
     from filelock import FileLock
 
     state, was_there = out / STATE_FOLDER, out.exists()
+    if out.is_file():
+        raise InputError(f"{out} is a file, but the results need a folder. Name a folder.")
     state.mkdir(parents=True, exist_ok=True)
     with FileLock(state / "lock", timeout=0):
         try:
@@ -75,10 +75,12 @@ def _taking_over(out: Path) -> Iterator[None]:
 def results_file(path: Path, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
     """Yield a hidden path beside `path`, which takes its place when the block ends."""
     path = Path(path)
-    _check_not_an_input(path, inputs)
-    partial = path.with_name(f".partial-{secrets.token_hex(4)}")
+    partial = path.parent / f".partial-{secrets.token_hex(4)}"
     try:
         with _explaining_failure(path):
+            if path.is_dir():
+                raise InputError(f"{path} is a folder, but the result is one file. Name a file.")
+            _check_not_an_input(path, inputs)
             path.parent.mkdir(parents=True, exist_ok=True)
             yield partial
             partial.replace(path)

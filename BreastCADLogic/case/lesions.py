@@ -75,7 +75,7 @@ def _masks_of(
     if isinstance(mark, MaskFile):
         from ..imaging.mask_files import read_masks
 
-        masks = read_masks(mark.path, grid, doubts)
+        masks = read_masks(mark.path, grid, doubts, exam.sources[view] if exam.sources else None)
         if mark.name in masks:
             return [(mark.name, masks[mark.name])]
         # A lone mask in each view is the same lesion, whatever each file calls it.

@@ -16,7 +16,8 @@ from ..imaging.dicom.survey import series_title, survey_export
 from ..imaging.file_order import names_volumes, volume_paths
 from ..imaging.frame_labels import numbers_in
 from ..imaging.image import Image
-from ..imaging.series import read_series, sampling_of
+from ..imaging.series import geometry_warnings, sampling_of
+from ..imaging.volume_files import read_volumes
 from .exam import DceExam
 from .reading_series import choose_dynamic_series
 from .timing import ASK_FOR_TIMES, FrameTimes, clock_times, given_times
@@ -42,7 +43,7 @@ def read_dce(paths: Sequence[Path], settings: "DceSettings") -> DceExam:
 
 def _read_volume_files(inputs: Sequence[Path], settings: "DceSettings") -> DceExam:
     paths, notes = volume_paths(inputs)
-    volumes = read_series(paths)
+    volumes = read_volumes(paths)
     if len(volumes.frames) < 2:
         raise InputError(
             f"{paths[0].name} holds one volume, but a dynamic exam needs one before contrast and at least "
@@ -116,6 +117,6 @@ def _exam(frames: Sequence[Image], times: FrameTimes, notes: list[str], **fields
         found={"times_s": times.times_s.tolist()},
         acquisition=sampling_of(frames[0].grid) | {"injection_time": times.injection},
         notes=notes + times.notes,
-        warnings=times.warnings,
+        warnings=times.warnings + geometry_warnings(frames[0].grid),
         **fields,
     )

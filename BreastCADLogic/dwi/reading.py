@@ -14,8 +14,8 @@ from ..imaging.dicom.stack import stack_series
 from ..imaging.dicom.survey import is_near, survey_export
 from ..imaging.file_order import names_volumes, volume_paths
 from ..imaging.image import Image
-from ..imaging.series import read_series, sampling_of
-from ..imaging.volume_files import VolumeFile
+from ..imaging.series import geometry_warnings, sampling_of
+from ..imaging.volume_files import VolumeFile, read_volumes
 from .b_values import ASK_FOR_B_VALUES, b_values_from_attributes, bval_beside, read_bval
 from .b_values_dicom import recorded_b_values, stored_order, volume_sort_keys, without_vendor_traces
 from .b_values_shells import check_decay, geometric_mean, group_shells
@@ -46,7 +46,7 @@ def _read_volume_files(
 ) -> DwiExam:
     # b-values typed out of order were matched to the files as the user saw them.
     paths, notes = volume_paths(inputs, keep_order=typed is None or list(typed) != sorted(typed))
-    volumes = read_series(paths)
+    volumes = read_volumes(paths)
     if typed is None and len(lists) == len(paths) == 1:
         b_values = read_bval(lists[0])
         notes.append("b-values come from the list given with the image.")
@@ -118,4 +118,5 @@ def _exam(volumes: Sequence[Image], b_values: np.ndarray, notes: list[str]) -> D
         found={"b_values": list(shells)},
         acquisition=sampling_of(frames[0].grid) | {"b_values": ", ".join(f"{b:g}" for b in shells)},
         notes=notes,
+        warnings=geometry_warnings(frames[0].grid),
     )

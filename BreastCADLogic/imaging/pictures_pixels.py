@@ -95,6 +95,12 @@ def split_colour(pixels: np.ndarray, full_scale: float) -> tuple[np.ndarray, np.
     return grey, rgb.astype(np.uint8)
 
 
+def chroma(rgb: np.ndarray) -> np.ndarray:
+    """The largest channel less the smallest: 0 for grey. `np.ptp` is slow along so short an axis."""
+    red, green, blue = np.moveaxis(rgb, -1, 0)
+    return np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
+
+
 def from_black(pixels: np.ndarray, name: str) -> tuple[np.ndarray, float]:
     """Values that start at black = 0, and their full scale, where the file does not state its depth.
 

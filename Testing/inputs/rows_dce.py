@@ -196,7 +196,7 @@ def sheared(folder):
     return with_mask(folder, f.nifti(folder / "dce.nii", f.dynamic_frames(), axes_lps=axes), **TYPED)
 
 
-@row("dce", refusal="saved without its geometry")
+@row("dce", says="saved without its geometry", values=[{"shape.volume_mm3": f.LESION.sum()}])
 def arrays_saved_without_geometry(folder):
     image = f.written(folder / "dce.nii", [sitk.GetImageFromArray(voxels) for voxels in f.dynamic_frames()])
     return Files(
@@ -290,6 +290,15 @@ def dicom_segmentation(folder, syntax):
     drawn = f.segmentation(volumes[1], {"Mass": f.LESION})
     drawn.file_meta.TransferSyntaxUID = syntax
     return Files([f.save(folder / "exam", *volumes)], f.save(folder / "seg", [drawn]) / "im0000.dcm")
+
+
+@row("dce", refusal="belongs to another patient")
+def dicom_segmentation_of_another_patient(folder):
+    exam = f.phases(
+        lambda start_s: {"AcquisitionTime": f.clock(start_s), "PatientID": "A", "StudyInstanceUID": "1.9"}
+    )
+    drawn = f.segmentation(f.slices(f.dynamic_frames()[1], 6, PatientID="B"), {"Mass": f.LESION})
+    return Files([f.save(folder / "exam", *exam)], f.save(folder / "seg", [drawn]))
 
 
 @row("dce", refusal=r"is empty.*24 x 20 x 8 voxels")
