@@ -11,7 +11,6 @@ from ..imaging.mask import Mask
 from .exam import DwiExam
 from .keys import CLINICAL, FIT_TITLES, r_squared_key
 from .maps import Protocol
-from .models.decay import DecayFit
 from .preprocessing import Curves
 
 LEAST_R_SQUARED = 0.8
@@ -20,19 +19,21 @@ LEAST_WEIGHTED_BACKGROUNDS = 1.5
 """Nearer to the level of air, noise adds over a fifth to the signal, and the ADC is far too low."""
 MOST_EXCESS = 0.1
 """Of a frame's log signal over the line through its neighbours'. Drift of gain stays well below it."""
+LEAST_EXCESS_SHARE = 0.03
+"""Of the first frame's signal. A tail that has sunk into the noise wanders by less."""
 STANDARD_ERRORS = 4
 LEAST_VOXELS_FOR_ERRORS = 8
 
 
 def add_fit_quality(
-    measured: LesionMeasurement, protocol: Protocol, fits: Mapping[str, DecayFit], curves: Curves
+    measured: LesionMeasurement, protocol: Protocol, values: Mapping[str, np.ndarray], curves: Curves
 ) -> str:
     """Add each fit's mean R², and say why the fits are too poor to score, if they are."""
     means = {}
     for name in FIT_TITLES:
         with measured.attempt([r_squared_key(name)]):
             protocol.require(name)
-            means[name] = _mean_r_squared(fits[name])
+            means[name] = _mean_r_squared(protocol.models[name].used, values[f"{name}_r_squared"])
             measured.add({r_squared_key(name): means[name]})
     if len(means) > 1:
         # Over a wide range of b, sound tissue is not mono-exponential either: the other models decide.
@@ -85,6 +86,7 @@ def frame_out_of_line(exam: DwiExam, mask: Mask) -> str:
     error = over_line(signal / mean[:, np.newaxis]).std(axis=1) / math.sqrt(signal.shape[1] - 1)
     # Neighbouring voxels share much of their noise in an interpolated image, so both margins are needed.
     beyond = excess - MOST_EXCESS - STANDARD_ERRORS * error
+    beyond[mean[1:-1] * -np.expm1(-excess) < LEAST_EXCESS_SHARE * mean[0]] = 0
     if beyond.max() <= 0:
         return ""
     at = int(beyond.argmax())
@@ -96,10 +98,10 @@ def frame_out_of_line(exam: DwiExam, mask: Mask) -> str:
     )
 
 
-def _mean_r_squared(fit: DecayFit) -> float:
-    if fit.model.used.sum() == 2:
+def _mean_r_squared(used_b_values: np.ndarray, r_squared: np.ndarray) -> float:
+    if used_b_values.sum() == 2:
         raise NotMeasurableError("A line through two b-values always fits, so R² says nothing.")
-    fitted = fit.r_squared[np.isfinite(fit.r_squared)]
+    fitted = r_squared[np.isfinite(r_squared)]
     if not fitted.size:
         raise NotMeasurableError("No voxel of the lesion could be fitted.")
-    return float(fitted.mean())
+    return float(fitted.mean(dtype=float))

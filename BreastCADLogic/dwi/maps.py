@@ -48,8 +48,16 @@ class Protocol:
         if fit in self.unsupported:
             raise NotMeasurableError(self.unsupported[fit])
 
-    def fit(self, curves: Curves) -> dict[str, DecayFit]:
-        return {name: fit_model(model, curves) for name, model in self.models.items()}
+    def fit(self, curves: Curves) -> dict[str, np.ndarray]:
+        """Each voxel's values, by map name."""
+        return _map_values({name: fit_model(model, curves) for name, model in self.models.items()})
+
+    def fit_lesion(self, curves: Curves) -> dict[str, np.ndarray]:
+        """As `fit`, with the same last digits however the file orders the voxels."""
+        # Rounding depends on a voxel's place in the batch, and can move it to another grey level.
+        order = np.lexsort((curves.signal[:, -1], curves.signal[:, 0]))
+        places = order.argsort()
+        return {name: values[places] for name, values in self.fit(curves.of(order)).items()}
 
     def omit_unsupported_maps(self, measurement: Measurement) -> None:
         for name, entry in MAPS.items():
@@ -64,8 +72,8 @@ def fit_model(model: DecayModel, curves: Curves) -> DecayFit:
     return model.fit(curves.signal)
 
 
-def voxel_values(fits: Mapping[str, DecayFit]) -> dict[str, np.ndarray]:
-    """By map name, in the precision of the map files, so that features can be redone from those."""
+def _map_values(fits: Mapping[str, DecayFit]) -> dict[str, np.ndarray]:
+    """In the precision of the map files, so that features can be redone from those."""
     values = {
         name: getattr(fits[entry.fit], entry.parameter) for name, entry in MAPS.items() if entry.fit in fits
     }
@@ -77,7 +85,7 @@ def voxel_values(fits: Mapping[str, DecayFit]) -> dict[str, np.ndarray]:
 def as_maps(
     values: Mapping[str, np.ndarray], inside: np.ndarray, grid: Grid, settings: DwiSettings
 ) -> list[ParameterMap]:
-    """`voxel_values` put back on a grid."""
+    """What `Protocol.fit` gives, put back on a grid."""
     maps = parameter_maps(_STYLES, {name: values[name] for name in _STYLES if name in values}, inside, grid)
     headlines = (maps[0].name, "ivim_d", "dki_k")
     maps = [

@@ -15,7 +15,7 @@ from .adc_level import darkest_adc
 from .exam import DwiExam
 from .fit_quality import add_fit_quality, frame_out_of_line
 from .keys import CLINICAL, DARKEST_ADC, FIT_TITLES, MAP_FEATURES, MAPS
-from .maps import Protocol, as_maps, fit_model, voxel_values
+from .maps import Protocol, as_maps, fit_model
 from .models.ivim import LEAST_FRACTION
 from .preprocessing import Curves, correction_of, lesion_curves
 from .settings import DwiSettings
@@ -27,16 +27,13 @@ LEAST_COVERAGE = 0.5
 def measure(exam: DwiExam, lesion: Lesion, settings: DwiSettings) -> LesionMeasurement:
     mask, protocol = lesion.mask, Protocol(exam.b_values)
     curves = lesion_curves(exam, mask, settings)
-    # A fit's last digits depend on the voxel's place in the batch, which must not follow the file's order.
-    order = np.lexsort((curves.signal[:, -1], curves.signal[:, 0]))
-    fits, places = protocol.fit(curves.of(order)), order.argsort()
-    values = {name: fitted[places] for name, fitted in voxel_values(fits).items()}
+    values = protocol.fit_lesion(curves)
     radiomics = LesionRadiomics(mask, _as_scanners_store(mask))
 
     measured = LesionMeasurement(maps=as_maps(values, mask.voxels, mask.grid.crop(mask.window), settings))
     protocol.omit_unsupported_maps(measured)
     measured.add({VOLUME.key: radiomics.shape.volume_mm3, MAX_DIAMETER.key: radiomics.shape.max_diameter_mm})
-    if fault := add_fit_quality(measured, protocol, fits, curves) or frame_out_of_line(exam, mask):
+    if fault := add_fit_quality(measured, protocol, values, curves) or frame_out_of_line(exam, mask):
         measured.unscorable = fault
         measured.warnings.append(fault)
     with measured.attempt([DARKEST_ADC]):
@@ -125,7 +122,7 @@ def _as_scanners_store(mask: Mask) -> Mask:
     order = [grid.slice_axis, *in_plane]
     steps = grid.index_to_lps[:3, order]
     signs = np.sign(steps[np.abs(steps).argmax(axis=0), range(3)])
-    voxels = np.flip(mask.voxels.transpose(order), np.flatnonzero(signs < 0).tolist())
+    voxels = np.flip(mask.voxels.transpose(order), tuple(np.flatnonzero(signs < 0).tolist()))
     index_to_lps = np.eye(4)
     index_to_lps[:3, :3] = steps * signs
     return Mask.from_voxels(voxels, Grid(voxels.shape, index_to_lps))

@@ -39,7 +39,7 @@ class Curves:
 
 @dataclass(frozen=True, eq=False)
 class Correction:
-    """What is estimated from the whole exam, so that a lesion's maps equal the whole breast's."""
+    """What is estimated from the whole exam, and so is the same for all its lesions."""
 
     levels: SignalLevels
     field: BiasField | None

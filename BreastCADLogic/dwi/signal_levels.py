@@ -44,9 +44,12 @@ def signal_levels(exam: DwiExam) -> SignalLevels:
     air = measured & (first <= dark)
     background = float(last[air].mean())
     earlier = max(float(frame[air].mean()) for frame in (first, second))
-    # Suppressed fat is dark and decays slowly too, but is smoother than noise.
-    least_spread = LEAST_NOISE_SPREAD if background < 0.2 * bright else PLAIN_NOISE_SPREAD
-    is_noise = earlier < 1.2 * background and last[air].std() > least_spread * background
+    spread = float(last[air].std())
+    # Suppressed fat is dark and decays slowly too, but is smoother than noise. Ghosts in air decay a little.
+    if spread > PLAIN_NOISE_SPREAD * background:
+        is_noise = earlier < 1.5 * background
+    else:
+        is_noise = spread > LEAST_NOISE_SPREAD * background and earlier / 1.2 < background < 0.2 * bright
     if air.sum() < LEAST_AIR_VOXELS or not is_noise:
         background = 0.0
     return SignalLevels(background, bright)

@@ -8,7 +8,7 @@ import numpy as np
 from ..case.exam import Lesion
 from ..case.measurement import Measurement
 from .exam import DwiExam
-from .maps import Protocol, as_maps, voxel_values
+from .maps import Protocol, as_maps
 from .preprocessing import correction_of, decay_curves, lesion_curves
 from .settings import DwiSettings
 
@@ -24,20 +24,17 @@ def survey(exam: DwiExam, lesions: Sequence[Lesion], settings: DwiSettings) -> M
     for lesion in lesions:
         inside[lesion.mask.window] |= lesion.mask.voxels
     curves = decay_curves(exam, first.grid.whole, inside, settings)
-    rows = np.flatnonzero(inside)
-    for lesion in lesions:
-        own = np.flatnonzero(lesion.mask.within(first.grid.whole))
-        curves.signal[rows.searchsorted(own)] = lesion_curves(exam, lesion.mask, settings).signal
     parts = defaultdict(list)
     for start in range(0, max(len(curves.signal), 1), VOXELS_AT_ONCE):
-        fits = protocol.fit(curves.of(slice(start, start + VOXELS_AT_ONCE)))
-        for name, values in voxel_values(fits).items():
-            parts[name].append(values)
+        for name, fitted in protocol.fit(curves.of(slice(start, start + VOXELS_AT_ONCE))).items():
+            parts[name].append(fitted)
     del curves
-    whole = Measurement(
-        maps=as_maps(
-            {name: np.concatenate(parts.pop(name)) for name in list(parts)}, inside, first.grid, settings
-        )
-    )
+    values = {name: np.concatenate(parts.pop(name)) for name in list(parts)}
+    # A lesion is smoothed on its own, and the maps must hold what its features were measured on.
+    for lesion in lesions:
+        rows = lesion.mask.within(first.grid.whole)[inside]
+        for name, fitted in protocol.fit_lesion(lesion_curves(exam, lesion.mask, settings)).items():
+            values[name][rows] = fitted
+    whole = Measurement(maps=as_maps(values, inside, first.grid, settings))
     protocol.omit_unsupported_maps(whole)
     return whole

@@ -15,9 +15,11 @@ from BreastCADLogic.dwi import (
     adc_signal,
     ivim_signal,
     kurtosis_signal,
+    read_dwi,
     stretched_signal,
 )
 from BreastCADLogic.dwi.adc_level import assess
+from BreastCADLogic.dwi.fit_quality import frame_out_of_line
 from BreastCADLogic.dwi.keys import FEATURES, MAPS
 from BreastCADLogic.dwi.phantom import DEFAULT_B_VALUES, write_phantom
 from BreastCADLogic.imaging.grid import Grid
@@ -246,9 +248,9 @@ def test_whole_breast_maps_hold_the_lesion_maps():
     whole = analysed(exam, mask, whole_breast=True)
     assert whole.lesions[0].features == result.lesions[0].features
     maps = {part.name: part.image.voxels for part in whole.maps}
-    for part in result.maps[:4]:
-        assert maps[part.name][mask.window][mask.voxels] == pytest.approx(
-            part.image.voxels[mask.voxels], rel=2e-3
+    for part in result.maps:
+        np.testing.assert_array_equal(
+            maps[part.name][mask.window][mask.voxels], part.image.voxels[mask.voxels]
         )
     assert np.isfinite(maps["adc"][exam.frames[0].voxels > 100]).all()
     assert np.isnan(maps["adc"][:, :3, 55:70]).mean() > 0.95
@@ -293,6 +295,13 @@ def test_a_ragged_mesh_ignores_storage_order(order, flips):
         return features["dwi.adc.shape.MeshVolume"], features["dwi.adc.shape.SurfaceArea"]
 
     assert mesh_sizes(restacked(inside, order, flips)) == pytest.approx(mesh_sizes(inside))
+
+
+def test_real_tails_in_the_noise_are_not_taken_for_motion(data):
+    exam = read_dwi([data / "slicerprostate-multib-samples" / "00943_SER18.nrrd"], DwiSettings())
+    for row, column in np.ndindex(3, 2):
+        window = np.s_[0:1, 7 * row : 7 * row + 7, 7 * column : 7 * column + 7]
+        assert not frame_out_of_line(exam, Mask.from_voxels(np.ones((1, 7, 7)), exam.frames[0].grid, window))
 
 
 def test_real_spinal_cord_without_b_zero(data):
