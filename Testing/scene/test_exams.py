@@ -230,10 +230,10 @@ def test_dicom_pictures_are_read_from_their_files(logic, scene, data, tmp_path, 
     volume.SetAttribute("DICOM.instanceUIDs", "1.2.3")
     database = SimpleNamespace(fileForInstance={"1.2.3": str(tmp_path / "raw.dcm")}.get)
     monkeypatch.setattr(slicer, "dicomDatabase", database, raising=False)
-    for _ in ("just imported", "from a saved scene"):
+    for then in (lambda: volume.SetOrigin(1, 2, 3), logic.exams.forgetFiles, lambda: None):
         with pytest.raises(InputError, match="for processing"):
             logic.useNodes("mammography", [volume], pixel_mm=0.1).wait()
-        logic.exams.forgetFiles()
+        then()
 
 
 def test_a_segment_that_is_only_a_surface_is_filled_on_the_exams_grid(logic, scene):

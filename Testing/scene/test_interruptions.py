@@ -9,6 +9,7 @@ import psutil
 import pytest
 
 from BreastCADLib.scene import state
+from BreastCADLib.scene.nodes import dataTree
 from BreastCADLib.scene.task import Cancelled, WorkerFault
 from BreastCADLogic import InputError
 from BreastCADLogic.cohort.sheet import CohortCase, write_cases
@@ -89,7 +90,7 @@ def test_cancelling_a_report_or_a_cohort_entry_leaves_no_file(logic, tmp_path):
 
 def test_cancelling_an_opening_leaves_no_case(logic, scene):
     state.parameters()
-    scene.GetSubjectHierarchyNode()
+    dataTree()
     nodes = set(scene.GetNodes())
     task = logic.openPhantom("dwi")
     poll_until(task, lambda: task.step == "Loading the exam")

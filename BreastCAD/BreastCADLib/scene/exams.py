@@ -99,7 +99,9 @@ class Exams:
             link.token,
             {},
         )
-        if nodes and link.digest != frames.examDigest(nodes):
+        digest = frames.examDigest(nodes)
+        # Editing the nodes is no way past files that the reader refuses, such as a raw mammogram.
+        if case.origin and link.digest != digest:
             return None
         try:
             description = yield job("inspect", case=exam.argument(), likeness=self._likeness(case))
@@ -115,7 +117,7 @@ class Exams:
         repicked = link.opened and settings != case.origin.get("settings")
         if not nodes or (description["order"] is None and repicked):
             yield from self._addNodes(case, exam, description)
-            link.digest = frames.examDigest(case.examNodes)
+            digest = frames.examDigest(case.examNodes)
             description = yield job("inspect", case=exam.argument(), likeness=self._likeness(case))
         if description["synthetic"] and not settings.get("synthetic"):
             for node in case.examNodes:
@@ -123,6 +125,7 @@ class Exams:
         if description["order"] is None:
             self._links[case] = None
             return None
+        link.digest = digest
         case.description, case.origin = description, description | {"settings": settings}
         isMoved = any(
             not np.allclose(toWorld(frames.shownVolume(node)), np.eye(4)) for node in case.examNodes

@@ -65,9 +65,10 @@ def shownVolume(node: Node) -> Node:
     browser = logic.GetFirstBrowserNodeForSequenceNode(node)
     if browser is None:
         browser = addNode("vtkMRMLSequenceBrowserNode", f"{node.GetName()} browser")
-        browser.SetAndObserveMasterSequenceNodeID(node.GetID())
-        # The proxy then shares each frame's memory rather than copying it.
-        browser.SetSaveChanges(node, True)
+        with slicer.util.NodeModify(browser):
+            browser.SetAndObserveMasterSequenceNodeID(node.GetID())
+            # The proxy then shares each frame's memory rather than copying it.
+            browser.SetSaveChanges(node, True)
     if browser.GetProxyNode(node) is None:
         logic.UpdateProxyNodesFromSequences(browser)
     proxy = browser.GetProxyNode(node)

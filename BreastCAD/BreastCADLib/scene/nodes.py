@@ -44,7 +44,7 @@ def isInScene(node: Node) -> bool:
 
 def removeNodes(nodes: Iterable[Node]) -> None:
     """Remove nodes with their display and storage nodes."""
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    hierarchy = dataTree()
     for node in list(nodes):
         if item := hierarchy.GetItemByDataNode(node):
             hierarchy.RemoveItem(item, False, False)  # Bare MRML would keep it.
@@ -68,7 +68,7 @@ def setReferenced(node: Node, role: str, targets: Iterable[Node]) -> None:
 
 def putInFolder(nodes: Iterable[Node], folder: int, name: str) -> None:
     """File nodes in a folder of the Data module; folder 0 makes a new one."""
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    hierarchy = dataTree()
     folder = folder or hierarchy.CreateFolderItem(hierarchy.GetSceneItemID(), name)
     hierarchy.SetItemName(folder, name)
     hierarchy.SetItemAttribute(folder, "BreastCAD", "results")
@@ -81,6 +81,11 @@ def putInFolder(nodes: Iterable[Node], folder: int, name: str) -> None:
 
 def folderOf(nodes: Iterable[Node]) -> int:
     """The results folder that holds any of `nodes`, or 0. Its number does not survive saving."""
-    hierarchy = slicer.mrmlScene.GetSubjectHierarchyNode()
+    hierarchy = dataTree()
     parents = (hierarchy.GetItemParent(item) for item in map(hierarchy.GetItemByDataNode, nodes) if item)
     return next((parent for parent in parents if hierarchy.GetItemAttribute(parent, "BreastCAD")), 0)
+
+
+def dataTree() -> Node:
+    """The scene's own getter returns that of a closed scene for as long as anything refers to it."""
+    return slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy(slicer.mrmlScene)
