@@ -13,7 +13,7 @@ from .colour_scale import read_colour_bar, strain_from_colours
 from .overlays import burnt_in_pixels, coloured_pixels, with_fringe
 from .panes import pane_at, region_window, whole_frame
 from .settings import UltrasoundSettings
-from .tissue import BLANK, WHITE, grey_levels
+from .tissue import WHITE, background_of, grey_levels, has_echo
 
 MAX_MARKED_SHARE = 0.1
 """More colour than this around the lesion is a colour elastogram, not marks on a grey one."""
@@ -138,10 +138,13 @@ def _side_by_side_panes(picture: Picture) -> tuple[Window, Window]:
     rows, columns = whole_frame(picture)
     panes = [overlap(region_window(region), (rows, columns)) for region in picture.regions]
     if len(panes) < 2:
-        filled = (picture.image.voxels[0] > BLANK / WHITE * picture.full_scale).mean(axis=0) > 0.25
-        panes = [(rows, span) for (span,) in ndimage.find_objects(ndimage.label(filled)[0])]
-        if panes == [(rows, columns)] and columns.stop % 2 == 0:
-            panes = [(rows, slice(0, columns.stop // 2)), (rows, slice(columns.stop // 2, columns.stop))]
+        filled = has_echo(grey_levels(picture, (rows, columns)), background_of(picture, (rows, columns)))
+        # A dark border above the elastogram would be read as stiff tissue.
+        shown = max(_runs(filled.mean(axis=1) > 0.1), key=lambda span: span.stop - span.start, default=rows)
+        spans = _runs(filled[shown].mean(axis=0) > 0.25)
+        if spans == [columns] and columns.stop % 2 == 0:
+            spans = [slice(0, columns.stop // 2), slice(columns.stop // 2, columns.stop)]
+        panes = [(shown, span) for span in spans]
     largest = sorted(panes, key=lambda pane: size_of(pane).prod())[-2:]
     if len(largest) == 2:
         left, right = sorted(largest, key=lambda pane: pane[1].start)
@@ -152,6 +155,10 @@ def _side_by_side_panes(picture: Picture) -> tuple[Window, Window]:
         "The frame does not show two panes of one size side by side. Give the shift from the B-mode pane "
         "to the elastogram with --strain-offset DX,DY."
     )
+
+
+def _runs(flags: np.ndarray) -> list[slice]:
+    return [span for (span,) in ndimage.find_objects(ndimage.label(flags)[0])]
 
 
 def _panes_of_offset(picture: Picture, offset: np.ndarray) -> tuple[Window, Window]:

@@ -27,7 +27,8 @@ def measure_lesion(exam: UltrasoundExam, lesion: Lesion, settings: UltrasoundSet
     site = Site(exam.picture, lesion.mask, panes[0] if panes else None)
     measured = LesionMeasurement(warnings=list(site.warnings))
     measured.warnings += [
-        f"{kind} cover {share:.1%} of the lesion and its margin. Those pixels were not read as tissue."
+        f"{kind} cover {max(share, 0.001):.1%} of the lesion and its margin. "
+        "Those pixels were not read as tissue."
         for kind, share in site.hidden_shares.items()
     ]
     if not site.unknown_size:

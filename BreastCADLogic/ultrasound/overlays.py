@@ -6,9 +6,11 @@ import numpy as np
 from scipy import ndimage
 
 from ..features.contour import EIGHT_NEIGHBOURS
+from ..imaging.pictures_pixels import chroma
 
 COLOUR_THRESHOLD = 40
 """A pixel whose channels differ by more, of 255, is not tissue. JPEG noise stays below it."""
+LEAST_TINT = 8
 CROSS_ARM_PIXELS = (3, 5, 8)
 CROSS_BRIGHTNESS = 150
 CROSS_CONTRAST = 50
@@ -25,22 +27,29 @@ _DIAGONAL = np.array([[1, 1], [1, -1], [-1, -1], [-1, 1]])
 
 
 def tint_of(rgb: np.ndarray) -> np.ndarray | None:
-    """Each channel's share of the strongest, if the picture is shown through a sepia or blue map."""
+    """The colour of tissue at each brightness from 0 to 255, if it is shown through a sepia or blue map."""
     sample = rgb[:: rgb.shape[0] // 64 + 1, :: rgb.shape[1] // 64 + 1].reshape(-1, 3)
     sample = sample[sample.max(axis=1) > COLOUR_THRESHOLD]
-    tint = np.median(sample / sample.max(axis=1, keepdims=True), axis=0) if len(sample) else np.ones(3)
-    # Such maps are pale; a stronger cast is a colour overlay.
-    return tint if 0.5 < tint.min() < 0.95 else None
+    powers = np.vander(np.linspace(0, 1, 256), 3)
+    terms, tinted = powers[_brightness(sample)], chroma(sample) > LEAST_TINT
+    # Each round fits a curve through the colours and drops those off it, such as Doppler's.
+    for tolerance in (2 * COLOUR_THRESHOLD, COLOUR_THRESHOLD, COLOUR_THRESHOLD / 2):
+        curve = np.linalg.lstsq(terms[tinted], sample[tinted])[0]
+        tinted &= chroma(sample - terms @ curve) < tolerance
+    return powers @ curve if tinted.sum() > len(sample) / 2 else None
 
 
 def coloured_pixels(rgb: np.ndarray, tint: np.ndarray | None = None) -> np.ndarray:
     """Where `rgb` is neither grey nor of the picture's tint."""
-    red, green, blue = np.moveaxis(rgb, -1, 0)
-    spread = np.maximum(np.maximum(red, green), blue) - np.minimum(np.minimum(red, green), blue)
-    coloured = spread > COLOUR_THRESHOLD
+    coloured = chroma(rgb) > COLOUR_THRESHOLD
     if tint is not None:
-        coloured[coloured] = coloured_pixels(rgb[coloured] / tint)
+        colours = rgb[coloured]
+        coloured[coloured] = coloured_pixels(colours - tint[_brightness(colours)])
     return coloured
+
+
+def _brightness(colours: np.ndarray) -> np.ndarray:
+    return colours.sum(axis=1) // 3
 
 
 def burnt_in_pixels(grey: np.ndarray) -> np.ndarray:

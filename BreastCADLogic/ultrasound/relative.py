@@ -44,7 +44,10 @@ class RelativeLesion:
 
         self.points = ndimage.gaussian_filter1d(contour.points_mm[::2], 1.0, axis=0, mode="wrap")
         self.normals = outward_normals(ndimage.gaussian_filter1d(self.points, 2.0, axis=0, mode="wrap"))
-        self.sectors = _sector_weights(self.normals[:, 0])
+        # Where the picture's edge cuts the lesion, the outline is no margin, and would pass for a faint one.
+        self.margin_weight = np.where(ndimage.minimum_filter(patch.scanned, 2 * EDGE_PIXELS + 1), 1, 1e-6)
+        at_points = self.margin_weight[tuple(np.rint(self.points).astype(int).T)]
+        self.sectors = _sector_weights(self.normals[:, 0], at_points)
 
     def band(self, start: float, stop: float) -> np.ndarray:
         return (self.distance > start) & (self.distance <= stop) & self.scanned
@@ -82,12 +85,12 @@ def relative_features(lesion: RelativeLesion) -> dict[str, float]:
     return _shape(lesion) | sharpness | _grain(lesion) | _echo(lesion) | _surroundings(lesion)
 
 
-def _sector_weights(downward: np.ndarray) -> dict[str, np.ndarray]:
+def _sector_weights(downward: np.ndarray, weight: np.ndarray) -> dict[str, np.ndarray]:
     """How far each place faces the probe, sideways and away, from the downward part of its outward normal."""
     return {
-        "front": np.minimum(downward, 0) ** 4,
-        "side": (1 - downward**2) ** 2,
-        "back": np.maximum(downward, 0) ** 4,
+        "front": weight * np.minimum(downward, 0) ** 4,
+        "side": weight * (1 - downward**2) ** 2,
+        "back": weight * np.maximum(downward, 0) ** 4,
     }
 
 
@@ -127,13 +130,14 @@ def _grain(lesion: RelativeLesion) -> dict[str, float]:
     edge = lesion.band(-EDGE_PIXELS, EDGE_PIXELS)
     along_outline = lesion.outward[edge].conj() ** 2
     following, energy = (lines[edge] * along_outline).real, np.abs(lines[edge])
-    sectors = _sector_weights(lesion.outward[edge].real)
+    weight = lesion.margin_weight[edge]
+    sectors = _sector_weights(lesion.outward[edge].real, weight)
     return {
         "order_inside": mean_of(np.abs(local[lesion.core])),
-        "order_edge": mean_of(np.abs(local[edge])),
+        "order_edge": np.average(np.abs(local[edge]), weights=weight),
         "order_around": mean_of(np.abs(local[lesion.band(EDGE_PIXELS, 20)])),
         "layering": mean_of(broad.real[lesion.band(-np.inf, 8)]),
-        "circumscription": mean_of((local[edge] * along_outline).real),
+        "circumscription": np.average((local[edge] * along_outline).real, weights=weight),
         **{
             f"wall_{name}": following @ sectors[name] / (energy @ sectors[name] + _TINY)
             for name in ("front", "back")

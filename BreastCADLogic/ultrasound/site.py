@@ -6,7 +6,7 @@ import numpy as np
 from scipy import ndimage
 
 from ..errors import InputError, NotMeasurableError
-from ..features.contour import EIGHT_NEIGHBOURS, Contour, in_one_piece
+from ..features.contour import Contour, in_one_piece
 from ..imaging.grid import Window, relative_to
 from ..imaging.mask import Mask
 from ..imaging.pictures import Picture
@@ -24,6 +24,8 @@ MAX_ELONGATION = 15
 """Length over diameter. Past it a mask is a stroke, which resampling by its area would blow up."""
 MAX_BLOTTED_SHARE = 0.1
 """More than this of the lesion and its margin under patches of colour cannot be filled in from the rest."""
+BLOT_PIXELS = 5
+"""The least width of such a patch. JPEG smears a coloured caliper nearly as wide."""
 MAX_HIDDEN_SHARE = 0.3
 """The same with thin marks included, which fill in well."""
 EDGE_SHARE = 0.1
@@ -129,8 +131,7 @@ class Site:
         share = sum(self.hidden_shares.values())
         if share > MAX_BLOTTED_SHARE and (
             share > MAX_HIDDEN_SHARE
-            or self._share_under(ndimage.binary_opening(self.tissue.coloured, EIGHT_NEIGHBOURS))
-            > MAX_BLOTTED_SHARE
+            or self._share_under(ndimage.grey_opening(self.tissue.coloured, BLOT_PIXELS)) > MAX_BLOTTED_SHARE
         ):
             raise NotMeasurableError(
                 f"Colour or calipers hide {share:.0%} of the lesion and its margin. Use a plain B-mode frame."

@@ -34,11 +34,14 @@ def test_grey_gives_the_same_features_however_it_is_stored(tmp_path, plain, mode
     assert result.warnings == plain.warnings
 
 
-def test_a_sepia_picture_is_tissue_and_doppler_on_it_is_not(tmp_path, plain):
-    sepia = np.rint(GREY[..., None] * (1, 0.82, 0.6)).astype(np.uint8)
+@pytest.mark.parametrize(
+    ("gains", "powers"), [((1, 0.82, 0.6), 1), ((1, 0.65, 0.2), 1), (1, (0.75, 1.05, 1.5))]
+)
+def test_a_sepia_picture_is_tissue_and_doppler_on_it_is_not(tmp_path, plain, gains, powers):
+    sepia = np.rint(255 * (GREY[..., None] / 255) ** powers * gains).astype(np.uint8)
     result = analysed(tmp_path, sepia, INSIDE, pixel_mm=0.1)
     assert not warned(result, "Doppler")
-    assert probability(result) == pytest.approx(probability(plain), abs=0.01)
+    assert probability(result) == pytest.approx(probability(plain), abs=0.02)
     sepia[ROW : ROW + 6, COLUMN : COLUMN + 6] = (20, 60, 230)
     assert warned(analysed(tmp_path, sepia, INSIDE), "Doppler")
 
@@ -102,10 +105,13 @@ def test_a_lesion_is_measured_in_its_own_region(tmp_path, plain):
     assert outside["area_mm2"] is None
 
 
-def test_a_black_border_is_not_a_shadow(tmp_path):
+@pytest.mark.parametrize("border", [0, 16, 40])
+def test_a_dark_border_is_not_a_shadow(tmp_path, border):
     bottom = ROWS.max() + 25
     cut = analysed(tmp_path, GREY[:bottom], INSIDE[:bottom], pixel_mm=0.1)
-    bordered = analysed(tmp_path, GREY * (np.arange(len(GREY)) < bottom)[:, None], INSIDE, pixel_mm=0.1)
+    framed = GREY.copy()
+    framed[bottom:] = border
+    bordered = analysed(tmp_path, framed, INSIDE, pixel_mm=0.1)
     for key in ("posterior_difference", "relative.posterior", "relative.echo"):
         assert features_of(bordered)[key] == pytest.approx(features_of(cut)[key], rel=0.1)
 
@@ -133,6 +139,13 @@ def test_a_lesion_cut_by_the_bottom_edge_is_flagged_and_still_scored(tmp_path):
     assert features_of(result)["posterior_difference"] is None
     assert warned(result, "imputed")
     assert result.lesions[0].scores
+
+
+def test_the_edge_of_the_picture_is_not_an_indistinct_margin(tmp_path, plain):
+    top = ROWS.min() + np.ptp(ROWS) // 8
+    cut, whole = features_of(analysed(tmp_path, GREY[top:], INSIDE[top:], pixel_mm=0.1)), features_of(plain)
+    for key in ("relative.sharpness_front", "relative.circumscription"):
+        assert cut[key] == pytest.approx(whole[key], rel=0.25)
 
 
 def test_a_picture_cropped_to_the_lesion_is_still_scored(tmp_path):
@@ -170,6 +183,11 @@ def test_two_pictures_are_refused(tmp_path):
     path = saved(tmp_path / "a.png", GREY)
     with pytest.raises(InputError, match="--strain"):
         analyze(CaseRequest("ultrasound", [path, path], [box_around(INSIDE)]))
+
+
+def test_a_mammogram_is_refused(tmp_path):
+    with pytest.raises(InputError, match="not an ultrasound picture: its DICOM modality is MG"):
+        analysed(tmp_path, write_picture(tmp_path / "a.dcm", GREY, modality="MG"), INSIDE)
 
 
 def test_real_power_doppler_withholds_the_score(tmp_path, data):

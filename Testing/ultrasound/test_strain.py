@@ -98,6 +98,17 @@ def test_side_by_side_frames(tmp_path, side, gap):
     assert features_of(both) == pytest.approx(features_of(apart), rel=1e-3, abs=1e-4)
 
 
+@pytest.mark.parametrize("border", [0, 16])
+def test_the_border_of_a_side_by_side_frame_is_not_stiff_tissue(tmp_path, border):
+    def framed(b_mode, strain, value):
+        panes = [np.pad(pane[120:], ((40, 0), (30, 0)), constant_values=value) for pane in (b_mode, strain)]
+        return np.hstack(panes)
+
+    frame, inside = framed(B_MODE, STRAIN, border), framed(DISC, DISC & False, False)
+    apart = strain_features(tmp_path, B_MODE[120:], DISC[120:], strain=STRAIN[120:])
+    assert strain_features(tmp_path, frame, inside, strain_pane="right") == pytest.approx(apart)
+
+
 def test_calipers_on_the_elastogram_are_not_soft_tissue(tmp_path):
     marked = STRAIN.copy()
     marked[249:251, 242:258] = marked[242:258, 249:251] = 255
