@@ -13,6 +13,9 @@ ASK_FOR_TIMES = (
     "Give the frame times (--times): seconds from injection to the middle of each frame, "
     "at most 0 before contrast."
 )
+NOTHING_ENHANCES = (
+    "Little or nothing enhances after the first frame. Check that it was acquired before contrast."
+)
 SHORTEST_FRAME_S = 0.5
 SHORTEST_EXAM_S = 15
 LONGEST_EXAM_S = 4 * 3600
@@ -62,9 +65,7 @@ def given_times(times_s: Sequence[float], frames: Sequence[np.ndarray], note: st
     arrival = _arrival(frames)
     warnings = []
     if arrival.first_enhanced is None:
-        warnings.append(
-            "Little or nothing enhances after the first frame. Check that it was acquired before contrast."
-        )
+        warnings.append(NOTHING_ENHANCES)
     elif arrival.first_clearly_enhanced is not None and times[arrival.first_clearly_enhanced] <= 0:
         number = arrival.first_clearly_enhanced + 1
         warnings.append(
@@ -93,16 +94,17 @@ def clock_times(clock: Clock, frames: Sequence[np.ndarray]) -> FrameTimes:
     durations_s, duration_note = _durations(clock, order, gaps_s)
     middles_s = starts_s + durations_s / 2
     first = _arrival([frames[index] for index in order]).first_enhanced
+    notes = [f"Frame times come from {clock.source}. {duration_note}"]
+    earliest_s = middles_s[0] if first is None else max(middles_s[0], starts_s[first] - LONGEST_ARRIVAL_S)
+    if clock.injection_s is not None and earliest_s <= clock.injection_s < middles_s[first or -1]:
+        notes.append("The injection time is the recorded ContrastBolusStartTime.")
+        warnings = [NOTHING_ENHANCES] * (first is None)
+        return FrameTimes((middles_s - clock.injection_s).round(3), order, "recorded", notes, warnings)
     if first is None:
         raise InputError(
             "Nothing enhances from the first frame to a later one, so the injection cannot be placed. "
             f"Check that the scan before contrast is included. {ASK_FOR_TIMES}"
         )
-    notes = [f"Frame times come from {clock.source}. {duration_note}"]
-    earliest_s = max(middles_s[0], starts_s[first] - LONGEST_ARRIVAL_S)
-    if clock.injection_s is not None and earliest_s <= clock.injection_s < middles_s[first]:
-        notes.append("The injection time is the recorded ContrastBolusStartTime.")
-        return FrameTimes((middles_s - clock.injection_s).round(3), order, "recorded", notes)
     reason = "No injection time is recorded"
     if clock.injection_s is not None:
         reason = "The recorded injection time does not fit the images"

@@ -1,7 +1,9 @@
 """File names as messages may show them. Scanners and archives name files after the patient or a UID."""
 
+import glob
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 _HARMLESS_WORDS = (
@@ -23,6 +25,12 @@ def discreet_name(name: str) -> str:
 def without_paths(message: str, paths: Iterable[Path]) -> str:
     """A message about files that the user named, fit for a table that may be passed on."""
     for path in paths:
-        for text in (str(path), path.name):
-            message = re.sub(rf"(?<![\w*]){re.escape(text)}(?!\w)", discreet_name(path.name), message)
+        # Files in a folder, and those of the same name beside a file, are read without being named.
+        found: list[Path] = []
+        with suppress(OSError, ValueError):
+            stem = glob.escape(path.name.partition(".")[0])
+            found += path.iterdir() if path.is_dir() else path.parent.glob(f"{stem}.*")
+        names = {str(path): path.name} | {other.name: other.name for other in (*found, path)}
+        for text in filter(message.__contains__, sorted(names, key=len, reverse=True)):
+            message = re.sub(rf"(?<![\w*]){re.escape(text)}(?!\w)", discreet_name(names[text]), message)
     return message

@@ -8,6 +8,8 @@ from pathlib import Path
 from ..errors import InputError
 from .volume_files import volume_suffix
 
+_MASK_NAME = re.compile(r"(?<![a-z])(mask|seg|segmentation|label|roi)s?(?![a-z])", re.IGNORECASE)
+
 
 def volume_paths(inputs: Sequence[Path], *, keep_order: bool = False) -> tuple[list[Path], list[str]]:
     """The volume files that `inputs` name, in frame order, and a note if that is not the order given.
@@ -48,7 +50,7 @@ def _folder_volumes(folder: Path) -> list[Path]:
     paths = [
         path
         for path in folder.iterdir()
-        if volume_suffix(path) and not path.name.startswith(".") and ".seg." not in path.name.lower()
+        if volume_suffix(path) and not path.name.startswith(".") and not _MASK_NAME.search(path.name)
     ]
     paths.sort(key=_natural_key)
     if len({re.sub(r"\d+", "0", path.name) for path in paths}) != 1:

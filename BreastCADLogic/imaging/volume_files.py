@@ -144,9 +144,8 @@ def _read_with_itk(path: Path, voxels_so_far: int) -> tuple[np.ndarray, Grid, di
     limits.EXAM_VOXELS.check(voxels_so_far + voxel_count, path.name)
     if voxel_count > header.most_voxels:
         raise EOFError
-    metadata = {
-        key: reader.GetMetaData(key).encode(errors="replace").decode() for key in reader.GetMetaDataKeys()
-    }
+    keys = filter(str.isascii, reader.GetMetaDataKeys())
+    metadata = {key: reader.GetMetaData(key).encode(errors="replace").decode() for key in keys}
     stored = reader.Execute()
     grid = grid_of(stored, calibrated=UNCALIBRATED_KEY not in metadata)
     view = sitk.GetArrayViewFromImage(stored).reshape(*stored.GetSize()[:2:-1], *grid.shape, components)

@@ -96,6 +96,30 @@ def no_times(folder):
     return exported(folder, *f.phases(lambda start_s: {}))
 
 
+@row("dce", says="recorded ContrastBolusStartTime", values=[{"dce.curve.time_to_peak_s": 90}])
+def faint_enhancement_after_a_recorded_injection(folder):
+    def stamp(start_s):
+        return {"AcquisitionTime": f.clock(start_s), "ContrastBolusStartTime": f.clock(60)}
+
+    frames = np.full((5, *f.SHAPE), 1000) + np.multiply.outer(f.ENHANCEMENT, 100 * f.LESION)
+    return exported(folder, *f.phases(stamp, frames.astype(np.int16)))
+
+
+@row("dce")
+def a_series_uid_per_file(folder):
+    images = [image for volume in f.phases() for image in volume]
+    for image in images:
+        image.SeriesInstanceUID = uid.generate_uid()
+    return exported(folder, images)
+
+
+@row("dce")
+def folder_of_frames_and_their_mask(folder):
+    for number, voxels in enumerate(f.dynamic_frames(), 8):
+        f.written(folder / f"dce_{number}.nii", f.volume(voxels))
+    return with_mask(folder, folder, **TYPED)
+
+
 @row("dce", refusal="phase 2 is missing")
 def first_enhanced_phase_missing(folder):
     def stamp(start_s):

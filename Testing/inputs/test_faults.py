@@ -35,7 +35,7 @@ def root():
 
 @pytest.fixture(scope="module")
 def jobs(root):
-    """Each command's words up to `--out`, and what follows that. Each has been run, into the exam's folder."""
+    """Each command's words up to `--out`, and what follows that. Each has been run once."""
     study = {"StudyInstanceUID": "1.2.3", "FrameOfReferenceUID": "1.2.4"}
     case = rows_dce.exported(root, *f.phases(lambda start_s: {"AcquisitionTime": f.clock(start_s)} | study))
     exam, table = case.images[0], root / "table.csv"

@@ -104,6 +104,7 @@ def test_a_cohort_leaks_nothing_of_cases_that_work_or_fail(private, tmp_path, ca
         "cut": dicom_exam(private / "cut", cut=True),
         "absent": Files([private / f"{NAME} 2.nrrd"], volumes.mask),
         "image as mask": Files(whole.images, volumes.images[0]),
+        "folder of volumes": Files([private / "volumes"], volumes.mask),
         "folder as mask": Files(whole.images, private),
     }
     capfd.readouterr()

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -192,10 +193,14 @@ def _sort_into_series(images: list[Slice]) -> list[Series]:
         key = (image.shape, image.private(tags.GE_COMPONENT), *map(image.values.get, _PART_TAGS))
         alike.setdefault(key, []).append(image)
     # Equal bytes are only a first sort: orientations and echo times differ in their last digits.
+    uid_counts = Counter(image.text(tags.SERIES_INSTANCE) for image in images)
     merged: dict[tuple[object, ...], list[Series]] = {}
     for slices in alike.values():
         part = Series(slices, _kind_words(slices[0]))
-        kin = merged.setdefault((part.number, part.first.text(tags.SERIES_INSTANCE), part.words), [])
+        # Some anonymisers give every file a series UID of its own.
+        series_uid = part.first.text(tags.SERIES_INSTANCE)
+        is_shared = uid_counts[series_uid] > 1
+        kin = merged.setdefault((part.number, series_uid * is_shared, part.words), [])
         for other in kin:
             if other.shares_plane_with(part) and is_near(other.first.echo_time_ms, part.first.echo_time_ms):
                 other.slices += slices
