@@ -68,7 +68,10 @@ def read_nifti(path: Path, voxels_so_far: int) -> tuple[np.ndarray, Grid]:
 
     values = np.moveaxis(values, -1, 0).astype(dtype.newbyteorder("="), copy=False)
     if slope and math.isfinite(slope + intercept) and (slope, intercept) != (1, 0):
-        values = values.astype(np.float32) * np.float32(slope) + np.float32(intercept)
+        stored, values = values, np.empty(values.shape, np.float32)
+        # In double precision, since a large intercept cancels most digits; by plane, to spare memory.
+        for plane in np.ndindex(values.shape[:-2]):
+            values[plane] = stored[plane] * np.float64(slope) + intercept
     qform_code, sform_code = struct.unpack_from(f"{order}2h", header, 252)
     if qform_code > 0 or sform_code <= 0:
         from .sitk import grid_of, header_reader
