@@ -36,4 +36,5 @@ def apply_models(lesion: LesionResult, models: Sequence[Model]) -> None:
         else:
             lesion.warnings += lesion.scores[-1].warnings
             return
-    lesion.warnings += [f"No score from {name}: {reason}" for name, reason in lesion.scores_withheld.items()]
+    # The reasons are mostly one, so the reader gets that of the last resort.
+    lesion.warnings += [f"No score: {lesion.scores_withheld[model.name]}" for model in models[-1:]]

@@ -9,6 +9,7 @@ from .columns import choose_columns, patterns, size_column
 from .dataset import Dataset, describe_left_out, labelled_rows, require_one_kind, require_patients
 from .external import UNNAMED, check_test_set, split_off
 from .figures import Figures
+from .leaks import join_near_copies, telltale_warnings
 from .protocols import Protocol, Study, published_keys
 from .settings import TrainingSettings
 
@@ -48,6 +49,9 @@ def design_study(
             "The table has no patient_id, so each row counts as a patient. "
             "If any patient has several rows, add that column: without it the AUC is too high."
         )
+    if (joined := join_near_copies(study.data, study.keys, warnings)) is not study.data:
+        study, unused_columns = _declared(joined, table, protocol, settings)
+    warnings += telltale_warnings(study.data, study.keys)
     if test:
         check_test_set(test, study.data, study.arms[0].keys)
     missing = study.data.features[study.keys].isna().sum()

@@ -16,6 +16,7 @@ from .odds import logit
 from .plans import Plan, Split
 from .statistics.calibration import fit_calibration
 from .statistics.roc import OPERATING_POINTS, operating_thresholds
+from .statistics.training_noise import widened
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,8 @@ class Scored:
     selections: list[list[str]] = field(default_factory=list)
     """The features that each fit selected."""
     importances: list[np.ndarray] = field(default_factory=list)
+    training_noise: int = 0
+    """The plan's; none for a test set."""
 
     @classmethod
     def empty(cls, arm: Arm, data: Dataset, repeats: int) -> "Scored":
@@ -97,6 +100,10 @@ class Scored:
         }
         return dataclasses.replace(self, data=self.data.subset(rows), **arrays)  # type: ignore[arg-type]
 
+    def full_interval(self, auc: float, interval: list[float]) -> list[float]:
+        """A bootstrap interval of these scores' AUC, with the variation of training where that counts."""
+        return widened(auc, interval, self.training_noise, len(self.arm.keys), *self.data.patients_by_class())
+
     def apply(self, rules: Rules, repeat: int | slice, rows: np.ndarray) -> None:
         lesions = np.unique(self.data.lesions[rows])
         scores = self.scores[repeat, lesions]
@@ -125,6 +132,7 @@ class Engine:
             arm.estimator, x, data.labels, data.patients, held_out, part_of(progress, 0, 1 - with_rules / 2)
         )
         scored = self._score(arm, data, splits, fits, self.plan.repeats, data.prevalence)
+        scored.training_noise = self.plan.training_noise
         if with_rules:
             rules: dict[bytes, Rules] = {}
             for done, (split, fit) in enumerate(zip(splits, fits, strict=True)):

@@ -67,15 +67,15 @@ class Judge:
 
     def _arm(self, name: str) -> Figures:
         scored = self.arms[name]
-        labels = scored.data.lesion_labels
+        labels, auc = scored.data.lesion_labels, self._aucs[name]
         figures: Figures = {
             "name": name,
             "title": scored.arm.title,
             "baseline": scored.arm.baseline,
             "features": scored.arm.keys,
             **scored.data.counts(),
-            "auc": self._aucs[name],
-            "auc_ci": self._bootstrap(name).auc_interval(self._aucs[name], self._draws[name]),
+            "auc": auc,
+            "auc_ci": scored.full_interval(auc, self._bootstrap(name).auc_interval(auc, self._draws[name])),
             "auc_by_repeat": [empirical_auc(repeat, labels) for repeat in scored.rankings],
             "binormal": _mean_binormal(scored.rankings, labels),
             "own_cut": rates(scored.calls, labels),
@@ -100,7 +100,8 @@ class Judge:
         def judge(rows: np.ndarray) -> Figures:
             bootstrap = PatientBootstrap(data.patients[rows], data.labels[rows], self.seed)
             auc, draws = bootstrap.auc(scores[:, rows]), bootstrap.auc_draws(scores[:, rows])
-            return {"rows": rows.sum(), "auc": auc, "auc_ci": bootstrap.auc_interval(auc, draws)}
+            interval = self.headline.full_interval(auc, bootstrap.auc_interval(auc, draws))
+            return {"rows": rows.sum(), "auc": auc, "auc_ci": interval}
 
         rows_of = {reader: (data.rows["reader"] == reader).to_numpy() for reader in _readers(data)}
         by_reader = {reader: judge(rows) for reader, rows in rows_of.items() if np.ptp(data.labels[rows])}

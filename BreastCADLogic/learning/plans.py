@@ -32,6 +32,15 @@ class Plan:
     inner_folds: int = 5
     """For calibration, where the estimator has no inner folds of its own."""
 
+    @property
+    def training_noise(self) -> int:
+        """How many more times than the bootstrap sees it, noise in the fitted weights moves the AUC.
+
+        A test half trains nothing. Leave-one-out fits share their chance selections, which no fold averages
+        away; its 2 was found by simulation.
+        """
+        return 0 if self.half_split else 1 if self.folds else 2
+
     def folds_for(self, data: Dataset) -> int | None:
         """No more folds than can each hold both classes."""
         return self.folds and min(self.folds, min(data.patients_by_class()) // (1 + self.half_split))

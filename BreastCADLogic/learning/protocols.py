@@ -9,7 +9,6 @@ from dataclasses import dataclass, field
 
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
@@ -18,7 +17,8 @@ from ..features.catalogue import describe
 from ..formatting import listed
 from ..modalities import modality_names
 from .classifiers.blend import Blend
-from .classifiers.network_search import SmallNetwork
+from .classifiers.forest import RandomForest
+from .classifiers.network_search import MOST_CANDIDATES, MOST_UNITS, SELECTION_UPDATES, SmallNetwork
 from .classifiers.penalised import TunedLasso
 from .classifiers.significance import SignificanceFilter
 from .classifiers.stepwise import StepwiseLda
@@ -101,6 +101,8 @@ class Protocol:
     """Of each class."""
     average_posteriors: bool = False
     score_groups: bool = False
+    departures: str = ""
+    """Sentences for the methods paragraph, on where it differs from its source to save time."""
 
 
 def _default(study: Study) -> None:
@@ -174,7 +176,7 @@ def _sun(study: Study) -> None:
         keys = [key for key in study.keys if map_of.get(key, name) == name]
         components = min(10, len(keys), study.data.counts()["patients"] // 5)
         classifiers = {
-            "forest": RandomForestClassifier(100, max_depth=3, random_state=study.seed),
+            "forest": RandomForest(random_state=study.seed),
             "L1": TunedLasso(random_state=study.seed),
             "PCA": make_pipeline(
                 SignificanceFilter(alpha=float("inf"), most_features=100),
@@ -241,6 +243,10 @@ PROTOCOLS = {
         "were chosen in four inner folds",
         Plan(folds=4, repeats=3),
         _newell,
+        departures=f"Unlike in that study, each category was first cut to its {MOST_CANDIDATES} most "
+        f"significant features by Welch's test, candidates were ranked after at most {SELECTION_UPDATES} "
+        f"weight updates, and at most {MOST_UNITS} hidden units were tried; the network that was kept "
+        "trained for 500 epochs.",
     ),
     "whitney": Protocol(
         "Whitney et al. (2019)", _STEPWISE, Plan(folds=10, inner_folds=10), _whitney, average_posteriors=True
@@ -252,6 +258,8 @@ PROTOCOLS = {
         Plan(folds=10, repeats=2, half_split=True, inner_folds=3),
         _sun,
         least_patients=10,
+        departures="That study repeated its cross-validation 100 times; the number of repeats does not "
+        "affect the AUC of the test half.",
     ),
     "lo": Protocol(
         "Lo et al. (2015)",

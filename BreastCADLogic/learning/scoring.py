@@ -128,14 +128,14 @@ def _imputation_warnings(model: Model, values: Floats, omitted: Mapping[str, str
     if needed := [feature.key for feature in missing if not feature.imputable]:
         reason = omitted.get(needed[0], "")
         raise NotMeasurableError(
-            f"The model {model.name} needs {listed(needed)}, which this lesion lacks. {reason}".strip()
+            f"The model {model.name} needs {listed(needed, 3)}, which this lesion lacks. {reason}".strip()
         )
     if len(missing) == len(values) or len(missing) > max(model.most_missing, len(values) / 2):
         raise NotMeasurableError(
             f"The lesion lacks {len(missing)} of the {len(values)} features of the model {model.name}."
         )
     keys = [feature.key for feature in missing]
-    return [f"Not measured, so imputed with the training median: {listed(keys, 12)}."] if keys else []
+    return [f"Not measured, so imputed with the training median: {listed(keys, 6)}."] if keys else []
 
 
 def _acquisition_warnings(model: Model, acquisition: Mapping[str, float | str]) -> list[str]:

@@ -13,8 +13,7 @@ def cautions(validation: Figures, *, nothing_entered: bool) -> list[str]:
     cohort, limits = validation["cohort"], validation["group_limits"]
     cancers, benign = cohort["cancers"], cohort["lesions"] - cohort["cancers"]
     sparse = [key for key, count in validation["missing_values"].items() if 2 * count > cohort["rows"]]
-    # Where there is no signal, every lesion varies the AUC twice: when it trains and when it is scored.
-    near_chance = validation["auc"] - 2**0.5 * (validation["auc"] - validation["auc_ci"][0]) <= 0.5
+    near_chance = validation["auc_ci"][0] <= 0.5
     found = {
         "The model was trained on phantoms. Its figures are not clinical accuracy.": validation["synthetic"],
         f"With {cancers} malignant and {benign} benign lesions, calibration and limits are rough.": (
@@ -43,16 +42,25 @@ def methods_paragraph(validation: Figures, protocol: Protocol) -> str:
         f"starting from {len(headline['features'])} features.",
         f"The classifier was {protocol.classifier}.",
         f"Performance was estimated by {validation['scheme']} (seed {validation['settings']['seed']}).",
+        protocol.departures,
         "Imputation by the median, scaling, selection, tuning, calibration and thresholds were all fitted "
         "within the training folds, and no patient was on both sides of a split.",
     ]
     if cohort["rows"] > cohort["lesions"]:
         combined = "posteriors" if protocol.average_posteriors else "features"
         sentences.append(f"The {cohort['rows']} rows were combined by averaging each lesion's {combined}.")
-    over_repeats = ", averaged over repeats" if len(headline["auc_by_repeat"]) > 1 else ""
+    if protocol.plan.half_split:
+        judged, widened = f"the {validation['judged_on']['lesions']} lesions of the test half", ""
+    else:
+        sentences.append(
+            "Before folds were pooled, each fold's scores were freed of its training prevalence and divided "
+            "by their typical size in its training rows."
+        )
+        judged = "held-out lesions" + ", averaged over repeats," * (len(headline["auc_by_repeat"]) > 1)
+        widened = ", and those of cross-validated AUCs were widened for the variation of training"
     sentences.append(
-        f"The area under the empirical ROC curve (AUC) of held-out lesions{over_repeats} was "
-        f"{auc_text(validation)}; intervals come from {DRAWS:,} bootstrap draws of patients."
+        f"The area under the empirical ROC curve (AUC) of {judged} was {auc_text(validation)}. "
+        f"Intervals come from {DRAWS:,} bootstrap draws of patients{widened}."
     )
     for comparison in validation["comparisons"]:
         if (comparison["first"], comparison["second"]) == (headline["name"], "size"):
@@ -72,4 +80,4 @@ def methods_paragraph(validation: Figures, protocol: Protocol) -> str:
             f"On {counts['lesions']} lesions ({counts['cancers']} malignant) of {counts['patients']} other "
             f"patients, its AUC was {auc_text(test)}."
         )
-    return " ".join(sentences)
+    return " ".join(filter(None, sentences))

@@ -8,6 +8,7 @@ import pandas as pd
 from ..learning.categories import group_limits, score_groups
 from ..learning.figures import GROUP_CATEGORIES
 from ..learning.odds import logit
+from ..learning.protocols import PROTOCOLS
 from ..learning.statistics.bootstrap import PatientBootstrap
 from ..learning.statistics.calibration import calibration_figures
 from ..learning.statistics.training_noise import widened
@@ -19,7 +20,6 @@ WHOLE_BREAST = "breast "
 
 def card_figures(training: Training) -> dict[str, Any]:
     validation = training.validation
-    features = len(validation["features"])
     views = training.out_of_fold.assign(
         malignant=lambda rows: (rows["label"] == "malignant").astype(int),
         birads=lambda rows: pd.to_numeric(rows["birads"], errors="coerce"),
@@ -32,28 +32,30 @@ def card_figures(training: Training) -> dict[str, Any]:
         **{key: validation[key] for key in ("scheme", "cohort", "prevalence", "model_features", "bands")},
         "per_view": {key: validation["per_row"][key] for key in ("rows", "auc", "auc_ci")},
         "per_lesion": {key: validation[key] for key in ("auc", "auc_ci")},
-        "per_breast": _auc(lesions[lesions["lesion"].str.startswith(WHOLE_BREAST)], features),
+        "per_breast": _auc(lesions[lesions["lesion"].str.startswith(WHOLE_BREAST)], validation),
         "size_alone": next(arm["auc"] for arm in validation["arms"] if arm["name"] == "size"),
         "calibration": validation["calibration"],
         "view_calibration": calibration_figures(view_log_odds, views["malignant"].to_numpy()),
-        "category_3": _category_3(lesions, validation["score_groups"], features),
+        "category_3": _category_3(lesions, validation),
     }
 
 
-def _auc(lesions: pd.DataFrame, features: int) -> dict[str, Any]:
+def _auc(lesions: pd.DataFrame, validation: dict[str, Any]) -> dict[str, Any]:
     scores = lesions.filter(like="lesion_score_").to_numpy().T
     bootstrap = PatientBootstrap(pd.factorize(lesions["patient_id"])[0], lesions["malignant"].to_numpy(), 0)
     auc = bootstrap.auc(scores)
     interval = bootstrap.auc_interval(auc, bootstrap.auc_draws(scores))
     benign, cancers = lesions.groupby("malignant")["patient_id"].nunique()
-    return {"lesions": len(lesions), "auc": auc, "auc_ci": widened(auc, interval, features, benign, cancers)}
+    noise = PROTOCOLS[validation["protocol"]].plan.training_noise
+    interval = widened(auc, interval, noise, len(validation["features"]), benign, cancers)
+    return {"lesions": len(lesions), "auc": auc, "auc_ci": interval}
 
 
-def _category_3(lesions: pd.DataFrame, tables: dict[str, Any] | None, features: int) -> dict[str, Any]:
+def _category_3(lesions: pd.DataFrame, validation: dict[str, Any]) -> dict[str, Any]:
     """Where Buchbinder's limits put the lesions that readers called probably benign."""
     called_3 = (lesions["birads"] == 3).to_numpy()
-    if tables:
-        return _auc(lesions[called_3], features) | {"categories": tables["against_readers"]["3"]}
+    if tables := validation["score_groups"]:
+        return _auc(lesions[called_3], validation) | {"categories": tables["against_readers"]["3"]}
     scores, labels, folds = (lesions[name].to_numpy() for name in ("lesion_score_1", "malignant", "fold_1"))
     categories = np.zeros(len(lesions), int)
     for fold in np.unique(folds):
@@ -70,4 +72,4 @@ def _category_3(lesions: pd.DataFrame, tables: dict[str, Any] | None, features: 
         )
         for category in GROUP_CATEGORIES
     }
-    return _auc(lesions[called_3], features) | {"categories": counts}
+    return _auc(lesions[called_3], validation) | {"categories": counts}

@@ -35,7 +35,7 @@ def held_out_scores(engine, arm, data):
 def auc_and_interval(scored):
     bootstrap = PatientBootstrap(scored.data.lesion_patients, scored.data.lesion_labels, 0, draws=500)
     auc = bootstrap.auc(scored.rankings)
-    return auc, *bootstrap.auc_interval(auc, bootstrap.auc_draws(scored.rankings))
+    return auc, *scored.full_interval(auc, bootstrap.auc_interval(auc, bootstrap.auc_draws(scored.rankings)))
 
 
 def honesty(*protocols):

@@ -15,6 +15,7 @@ from sklearn.utils.estimator_checks import check_estimator
 
 from BreastCADLogic.learning.classifiers import (
     Blend,
+    RandomForest,
     SignificanceFilter,
     SmallNetwork,
     StepwiseLda,
@@ -22,6 +23,7 @@ from BreastCADLogic.learning.classifiers import (
     TunedSvm,
     freeze,
 )
+from BreastCADLogic.learning.classifiers.freezing import freeze_trees
 from BreastCADLogic.learning.classifiers.networks import Networks, random_networks, train_networks
 from BreastCADLogic.learning.classifiers.penalised import penalty_path
 from BreastCADLogic.learning.folds import deal_folds, inner_folds
@@ -36,6 +38,7 @@ seeds = st.integers(0, 10_000)
     "estimator",
     [
         StepwiseLda(),
+        RandomForest(trees=5),
         SignificanceFilter(),
         TunedLasso(costs=(1,), folds=2),
         TunedSvm(costs=(1,), gammas=(0.1,), folds=2),
@@ -182,16 +185,40 @@ def test_svm_scores_as_scikit_learns_with_the_tuned_settings():
     "estimator",
     [
         LinearDiscriminantAnalysis(),
-        RandomForestClassifier(10, max_depth=3, random_state=0),
         make_pipeline(SignificanceFilter(), StandardScaler(), PCA(2), LogisticRegression()),
     ],
 )
 def test_frozen_estimators_give_scikit_learns_probabilities(estimator):
     x, labels = shaped("linear", np.random.default_rng(0), 400)
     expected = estimator.fit(x[:100], labels[:100]).predict_proba(x)[:, 1]
-    if isinstance(estimator, RandomForestClassifier):
-        expected = 0.005 + 0.99 * expected
     assert logistic(chain_scores(freeze(estimator), x)) == pytest.approx(expected)
+
+
+def test_frozen_trees_vote_as_scikit_learns_forest_does():
+    x, labels = shaped("linear", np.random.default_rng(0), 400)
+    forest = RandomForestClassifier(10, max_depth=3, random_state=0).fit(x[:100], labels[:100])
+    assert freeze_trees(forest.estimators_).votes(x).mean(1) == pytest.approx(forest.predict_proba(x)[:, 1])
+
+
+def test_forest_agrees_with_scikit_learns_up_to_its_random_draws():
+    x, labels = shaped("few", np.random.default_rng(0), 400)
+    ours = RandomForest(300).fit(x[:100], labels[:100])
+    theirs, reseeded = (
+        RandomForestClassifier(300, max_depth=3, random_state=seed).fit(x[:100], labels[:100])
+        for seed in (0, 1)
+    )
+    gap, chance = (
+        np.abs(each.predict_proba(x) - theirs.predict_proba(x)).mean() for each in (ours, reseeded)
+    )
+    assert gap < 1.5 * chance
+    assert ours.feature_importances_ == pytest.approx(theirs.feature_importances_, abs=0.05)
+
+
+def test_the_default_stores_no_training_row_as_a_kernel_centre():
+    x, labels = shaped("non-linear", np.random.default_rng(0), 200)
+    normalise, members, _ = Blend().fit(x, labels).steps_
+    (centres,) = (chain[0].centres for chain in members.chains if chain[0].kind == "radial_basis")
+    assert np.linalg.norm(centres[:, None] - normalise(x), axis=2).min() > 0.5
 
 
 @pytest.mark.parametrize("shape", ["skewed", "outliers", "non-linear", "steps", "sparse wide"])

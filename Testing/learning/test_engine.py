@@ -19,7 +19,7 @@ from Testing.learning.simulated import binormal, table_of, twin_noise
 def headline(name, table, **plan):
     """The protocol's model and plan, with one repeat and a fifth of the trees to save time."""
     protocol, (arm, data) = PROTOCOLS[name], studies.headline_arm(name, table)
-    arm.estimator.set_params(**{"default": {"trees": 18}, "sun": {"n_estimators": 20}}.get(name, {}))
+    arm.estimator.set_params(**{"default": {"trees": 18}, "sun": {"trees": 20}}.get(name, {}))
     plan = dataclasses.replace(protocol.plan, repeats=1, **plan)
     return Engine(plan, 0, protocol.average_posteriors), arm, data
 
@@ -52,6 +52,20 @@ def test_a_known_auc_is_recovered_within_its_interval(name):
     )
     assert aucs.mean() == pytest.approx(0.85, abs=0.05)
     assert ((low < 0.85) & (high > 0.85)).sum() >= 2
+
+
+def test_intervals_cover_where_selection_among_many_features_varies_with_the_training_set():
+    tables = (table_of(*binormal(np.random.default_rng(seed), 60, 30, 0.5)) for seed in range(60))
+    scored = [held_out_scores("buchbinder", table) for table in tables]
+
+    def coverage():
+        _, low, high = np.transpose([studies.auc_and_interval(each) for each in scored])
+        return np.mean((low <= 0.5) & (high >= 0.5))
+
+    assert coverage() >= 0.9
+    for each in scored:
+        each.training_noise = 0
+    assert coverage() < 0.85
 
 
 @pytest.mark.parametrize("name", ["lo", "buchbinder"])

@@ -16,7 +16,7 @@ from BreastCADLogic.learning import load_model, save_model, score_lesion
 from BreastCADLogic.learning.steps import STEP_TYPES
 from BreastCADLogic.limits import MODEL_BYTES
 
-FORMAT_1 = Path(__file__).with_name("model_format_1.json")
+FORMAT_1 = Path(__file__).parents[1] / "stored" / "model_format_1.json"
 """Stored models must open in every later release: never rewrite this file."""
 LESION = {"a": 3.0, "b": 0.5}
 

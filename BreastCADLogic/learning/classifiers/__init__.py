@@ -6,6 +6,7 @@ __all__, __getattr__ = lazy_exports(
     __name__,
     {
         "blend": ["Blend"],
+        "forest": ["RandomForest"],
         "freezing": ["freeze"],
         "network_search": ["SmallNetwork"],
         "penalised": ["TunedLasso"],

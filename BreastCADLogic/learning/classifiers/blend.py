@@ -9,7 +9,6 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import log_softmax, ndtri
-from sklearn import config_context
 from sklearn.tree import ExtraTreeClassifier
 
 from ..folds import inner_folds
@@ -17,6 +16,7 @@ from ..odds import logistic, logit
 from ..statistics.calibration import fit_calibration, log_losses
 from ..steps import Absolute, Branches, Interpolate, RadialBasis, Step, linear
 from .base import StepClassifier
+from .forest import grow_trees
 from .freezing import freeze_trees
 from .penalised import penalty_path
 
@@ -108,8 +108,11 @@ def _bent_lasso(z: np.ndarray, labels: np.ndarray, folds: Folds) -> _Member:
 
 
 def _kernel(z: np.ndarray, labels: np.ndarray, folds: Folds, rng: np.random.Generator) -> _Member:
-    """Kernel logistic regression on a sample of rows as centres (Nyström's approximation)."""
-    centres = z[rng.permutation(len(z))[:_KERNEL_CENTRES]].round(2)
+    """Kernel logistic regression by Nyström's approximation.
+
+    The centres are random points. Training rows would serve no better, and a shared model would hold them.
+    """
+    centres = (rng.normal(size=(_KERNEL_CENTRES, z.shape[1])) * z.std(0)).round(2)
     kernel = RadialBasis(centres, 1 / max(2 * float(z.var(0).sum()), 1e-6))
     strengths, directions = np.linalg.eigh(kernel(centres))
     kept = strengths > 1e-4 * strengths[-1]
@@ -129,18 +132,17 @@ def _trees(
     """
     rounds = [inner_folds(patients, labels, 3, rng) for _ in range(-(-count // 3))]
     training, held_out = (np.vstack(masks) for masks in zip(*rounds, strict=True))
-    settings = {
-        "max_features": min(z.shape[1], int(2 * np.sqrt(z.shape[1]))),
-        "min_samples_leaf": 3,
-        "max_leaf_nodes": 32,
-        "random_state": np.random.RandomState(rng.integers(2**31)),
-    }
-    single = np.asfortranarray(z, dtype=np.float32)
-    with config_context(assume_finite=True, skip_parameter_validation=True):
-        trees = [
-            ExtraTreeClassifier(**settings).fit(single, labels, rows.astype(float), check_input=False)
-            for rows in training
-        ]
+    tried = min(z.shape[1], int(2 * np.sqrt(z.shape[1])))
+    trees = grow_trees(
+        ExtraTreeClassifier,
+        z,
+        labels,
+        training,
+        rng,
+        max_features=tried,
+        min_samples_leaf=3,
+        max_leaf_nodes=32,
+    )
     forest = freeze_trees(trees)
     return _Member([[forest]], forest.log_odds((forest.votes(z) * held_out.T).sum(1) / held_out.sum(0)))
 

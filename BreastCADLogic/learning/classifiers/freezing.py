@@ -7,7 +7,6 @@ import numpy as np
 from sklearn.base import BaseEstimator
 from sklearn.decomposition import PCA
 from sklearn.discriminant_analysis import LinearDiscriminantAnalysis
-from sklearn.ensemble import RandomForestClassifier
 from sklearn.feature_selection import SelectorMixin
 from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import Pipeline
@@ -32,8 +31,6 @@ def freeze(estimator: BaseEstimator) -> list[Step]:
             return [Affine(estimator.components_, -estimator.components_ @ estimator.mean_)]
         case LogisticRegression() | LinearDiscriminantAnalysis():
             return [linear(estimator.coef_[0], estimator.intercept_[0])]
-        case RandomForestClassifier():
-            return [freeze_trees(estimator.estimators_)]
     raise TypeError(f"{estimator!r} has no form in the model file.")
 
 
