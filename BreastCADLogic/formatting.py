@@ -12,6 +12,9 @@ def format_number(value: float | None, digits: int = 3) -> str:
         return NOT_MEASURED
     if 10 ** (digits - 1) <= abs(value) < 1e9:
         return f"{value:.0f}"
+    if 1e-5 <= abs(value) < 1e-2:
+        # Diffusivities are read in thousandths.
+        return f"{1000 * value:.{digits}g} × 10⁻³"
     return f"{value:.{digits}g}"
 
 

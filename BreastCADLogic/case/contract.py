@@ -23,7 +23,7 @@ class FrameAxis:
     """What tells the frames of a series apart."""
 
     setting: str
-    """The setting that holds one value per frame, such as `times_s`."""
+    """The setting, and the attribute of the exam, with one value per frame, such as `times_s`."""
     title: str
     unit: str
 

@@ -15,6 +15,7 @@ from ..case.measurement import ParameterMap, Plot
 from ..case.results import CaseResult, LesionResult
 from ..case.settings import options_of
 from ..features.catalogue import catalogue_of
+from ..formatting import format_number
 from ..modalities import load_modality
 from .page import SERIES_COLOURS, figure_svg, render_page, styled
 from .slices import Plane, Tile, draw_tile, gradient_stops, widest_cut
@@ -61,13 +62,13 @@ def write_case_report(result: CaseResult, exam: Exam, path: Path) -> None:
 def _key_slices(
     modality: Modality[Any, Any], exam: Exam, lesion: LesionResult, maps: list[ParameterMap]
 ) -> Iterator[Tile]:
-    """For each view: the whole slice, close-ups in each plane that it has, and the main maps."""
+    """For each view: an overview, close-ups in each plane that it has, and the main maps."""
     for view, mask in lesion.masks.items():
         image = modality.view_image(exam, view)
         grid = image.grid
         if modality.frame_axis:
-            others = [axis for axis in range(3) if axis != grid.slice_axis and 1 not in grid.shape]
-            planes = [Plane.anatomical(grid, axis) for axis in (grid.slice_axis, *others)]
+            others = [across for across in range(3) if across != grid.slice_axis and 1 not in grid.shape]
+            planes = [Plane.anatomical(grid, across) for across in (grid.slice_axis, *others)]
         else:
             planes = [Plane(across=0)]
         extent_mm = np.array(mask.voxels.shape) * grid.spacing_mm
@@ -78,14 +79,17 @@ def _key_slices(
         grey_range = tuple(np.percentile(np.nan_to_num(image.voxels[close]), (0.2, 99.8)))
         prefix = f"View {view + 1}: " if modality.view_count(exam) > 1 else ""
         main = planes[0]
-        whole_title = f"{main.name} slice" if main.name else "Whole image"
-        yield draw_tile(
-            prefix + whole_title, image, widest_cut(mask, grid.whole, main.across), main, mask=mask
-        )
+        if axis := modality.frame_axis:
+            value = getattr(exam, axis.setting)[exam.frames.index(image)]
+            caption = f"{main.name} slice at {format_number(value)} {axis.unit}"
+            yield draw_tile(caption, image, widest_cut(mask, grid.whole, main.across), main, mask=mask)
+        else:
+            # Never the whole picture: its border often has the patient's name burned in.
+            yield draw_tile(prefix + "Lesion", image, close, main, grey_range=grey_range)
         for plane in planes:
             cut = widest_cut(mask, close, plane.across)
             yield draw_tile(
-                prefix + (plane.name or "Lesion"), image, cut, plane, mask=mask, grey_range=grey_range
+                prefix + (plane.name or "Outline"), image, cut, plane, mask=mask, grey_range=grey_range
             )
         for part in maps:
             if part.headline and part.view == view and not part.projection:
