@@ -12,71 +12,82 @@ import os
 import subprocess
 import sys
 import venv
+from collections.abc import Sequence
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent
-SLICER_VERSIONS = ROOT / "Testing" / "slicer-versions.txt"
-BENCHMARK_PEERS = ROOT / "Testing" / "benchmarks" / "peers.txt"
+# What Slicer 5.12.3 bundles. Its VTK is 9.6.2, but slicer-core requires 9.6.0.
+SLICER_VERSIONS = ["numpy==2.4.6", "pydicom==3.0.2", "scipy==1.17.1", "SimpleITK==2.5.5"]
+# Each gets an environment of its own, which benchmarks find through BREASTCAD_NAME_PYTHON.
+PEERS = {
+    "fcm": ["fuzzy-c-means==2.3.1"],
+    "flash": ["flash-radiomics==1.0.0", "hypothesis", "scipy", "SimpleITK"],
+    "ivim": ["ivim-mri==1.0.1"],
+    "mlxtend": ["mlxtend==0.25.0"],
+}
+WITH_TEST_TOOLS = ["--editable", ".[test]"]
 
 
-def environment(name: str, *installs: list[str], optional: tuple[list[str], ...] = ()) -> str:
-    """The Python of a virtual environment in which each of `installs` has been run through pip."""
+def environment(name: str, required: Sequence[str], optional: Sequence[str] = ()) -> str:
+    """The Python of a virtual environment in which pip has been run with these arguments."""
     folder = ROOT / name
     python = str(folder / ("Scripts/python.exe" if os.name == "nt" else "bin/python"))
-    lists = b"".join(
-        path.read_bytes() for path in (ROOT / "pyproject.toml", SLICER_VERSIONS, BENCHMARK_PEERS)
-    )
-    stamp = folder / f"ready-{hashlib.sha256(lists + repr((installs, optional)).encode()).hexdigest()[:12]}"
+    wanted = (ROOT / "pyproject.toml").read_bytes() + repr((required, optional)).encode()
+    stamp = folder / f"ready-{hashlib.sha256(wanted).hexdigest()[:12]}"
     if not stamp.exists():
-        print(f"Setting up {name} ...", flush=True)
-        if not Path(python).exists():
-            venv.create(folder, with_pip=True)
+        print(f"Setting up {name} ...", file=sys.stderr, flush=True)
+        if not any(folder.glob("ready-*")):
+            venv.create(folder, with_pip=True, clear=True)
         pip = [python, "-m", "pip", "install", "--quiet", "--disable-pip-version-check"]
-        for arguments in installs:
-            subprocess.run([*pip, *arguments], cwd=ROOT, check=True)
-        for arguments in optional:
-            if subprocess.run([*pip, *arguments], cwd=ROOT).returncode:
-                print(f"Going on without {arguments[-1]}; what needs it will be skipped.", flush=True)
+        subprocess.run([*pip, *required], cwd=ROOT, check=True)
+        if optional and subprocess.run([*pip, *optional], cwd=ROOT).returncode:
+            print(f"Going on without {optional[-1]}; what needs it will be skipped.", file=sys.stderr)
         stamp.touch()
     return python
 
 
-def development_environment(*more: list[str]) -> str:
+def development_environment() -> str:
     # pyradiomics has no wheels, and its source builds only on Python 3.11, with a compiler.
-    reference = ["--no-build-isolation", "pyradiomics==3.0.1"]
-    optional = (reference, *more) if sys.version_info < (3, 12) else more
-    return environment(".venv", ["--editable", ".[test]"], optional=optional)
+    reference = ["--no-build-isolation", "pyradiomics==3.0.1"] if sys.version_info < (3, 12) else []
+    return environment(".venv", WITH_TEST_TOOLS, reference)
 
 
-def commands(task: str, arguments: list[str]) -> list[list[str]]:
+def peer_variables() -> dict[str, str]:
+    variables = {}
+    for name, requirements in PEERS.items():
+        try:
+            variables[f"BREASTCAD_{name.upper()}_PYTHON"] = environment(f".venv-{name}", requirements)
+        except subprocess.CalledProcessError:
+            print(f"Going on without {requirements[0]}; its rows will have no ratio.", file=sys.stderr)
+    return variables
+
+
+def run(task: str, arguments: list[str]) -> None:
     pytest = ["-m", "pytest", *(arguments or ["--numprocesses", "auto", "--dist", "loadfile"])]
     if task == "demo":
-        return [[environment(".venv", ["--editable", "."]), "-m", "BreastCADLogic", "demo", *arguments]]
-    if task == "test":
-        linters = [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]]
+        python = environment(".venv", ["--editable", "."])
+        subprocess.run([python, "-m", "BreastCADLogic", "demo", *arguments], check=True)
+    elif task == "test":
         python = development_environment()
-        return [[python, *command] for command in ([pytest] if arguments else [*linters, pytest])]
-    if task == "test-slicer-versions":
+        linters = [["-m", "ruff", "check"], ["-m", "ruff", "format", "--check"], ["-m", "mypy"]]
+        for command in [pytest] if arguments else [*linters, pytest]:
+            subprocess.run([python, *command], cwd=ROOT, check=True)
+    elif task == "test-slicer-versions":
         if sys.version_info[:2] != (3, 12):
             sys.exit("Run this with Python 3.12, which Slicer 5.12 has.")
-        return [[environment(".venv-slicer", ["--editable", ".[test]", "-c", str(SLICER_VERSIONS)]), *pytest]]
-    if task == "benchmark":
-        return [
-            [development_environment(["-r", str(BENCHMARK_PEERS)]), "-m", "Testing.benchmarks", *arguments]
-        ]
-    sys.exit(__doc__)
-
-
-def main() -> None:
-    if sys.version_info < (3, 11):  # noqa: UP036 (this runs before pip can say so)
-        sys.exit("BreastCAD needs Python 3.11 or later.")
-    task, *arguments = sys.argv[1:] or [""]
-    try:
-        for command in commands(task, arguments):
-            subprocess.run(command, cwd=None if task == "demo" else ROOT, check=True)
-    except subprocess.CalledProcessError as failure:
-        sys.exit(failure.returncode)
+        python = environment(".venv-slicer", [*WITH_TEST_TOOLS, *SLICER_VERSIONS])
+        subprocess.run([python, *pytest], cwd=ROOT, check=True)
+    elif task == "benchmark":
+        command = [development_environment(), "-m", "Testing.benchmarks", *arguments]
+        subprocess.run(command, cwd=ROOT, env=os.environ | peer_variables(), check=True)
+    else:
+        sys.exit(__doc__)
 
 
 if __name__ == "__main__":
-    main()
+    if sys.version_info < (3, 11):  # noqa: UP036 (this runs before pip can say so)
+        sys.exit("BreastCAD needs Python 3.11 or later.")
+    try:
+        run(sys.argv[1] if sys.argv[1:] else "", sys.argv[2:])
+    except subprocess.CalledProcessError as failure:
+        sys.exit(failure.returncode)
