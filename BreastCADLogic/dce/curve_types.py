@@ -41,7 +41,7 @@ def worst_curve(lesion: LesionDynamics, threshold_percent: float) -> WorstCurve:
     The block is 3 x 3 unless noise would then pass for washout. In a lesion that nowhere reaches the
     threshold, the blocks that come within half of its best enhancement compete.
     """
-    region, block = lesion.searched, lesion.block
+    region, block = lesion.usable, lesion.block
     early, late = (block.signal(frame) for frame in lesion.timeline.curve_type_frames)
     noise_percent = 100 * noise_sd(late - early, region, lesion.slice_axis) / _typical(early[region])
     needed = max((noise_percent / STABLE_NOISE_PERCENT) ** 2, 9)
@@ -63,8 +63,11 @@ def worst_curve(lesion: LesionDynamics, threshold_percent: float) -> WorstCurve:
     )
     candidates = np.flatnonzero(filled & (early_percent >= least_percent))
     with np.errstate(divide="ignore", invalid="ignore"):
-        changes = 100 * (late_sums - early_sums)[candidates] / early_sums[candidates]
-    worst = np.lexsort((-early_percent[candidates], changes))[0]
+        changes, doubts = (
+            100 * sums[candidates] / early_sums[candidates]
+            for sums in (late_sums - early_sums, block_sums(lesion.doubt, region, size))
+        )
+    worst = np.lexsort((-early_percent[candidates], changes + doubts))[0]
     chosen = int(candidates[worst])
     return WorstCurve(block_about(chosen, region, size), float(early_percent[chosen]), float(changes[worst]))
 

@@ -11,12 +11,11 @@ import SimpleITK as sitk
 from ..errors import InputError
 from ..imaging.image import Image
 from ..imaging.sitk import from_sitk, to_sitk
-from .dynamics import Dynamics
+from .dynamics import Dynamics, finite_or_nan
 from .exam import DceExam
 from .motion import edge_map
-from .registration import resampled
 
-ITERATIONS_BY_VOXEL_MM = {5.0: 25, 2.5: 15}
+ITERATIONS_BY_VOXEL_MM = {6.0: 25, 3.0: 12}
 UPDATE_SMOOTHING_MM = 14.0
 FIELD_SMOOTHING_MM = 2.0
 LEAST_WARP_MM = 1.0
@@ -88,4 +87,9 @@ def _warped(image: Image, field: sitk.Image) -> Image:
             for axis in range(3)
         ]
     )
-    return resampled(image, sitk.DisplacementFieldTransform(padded))
+    voxels = finite_or_nan(image.voxels)
+    # A spline keeps edges sharp, so enhancement is not diluted; but it would spread one NaN everywhere.
+    interpolator = sitk.sitkLinear if np.isnan(voxels).any() else sitk.sitkBSpline
+    transform = sitk.DisplacementFieldTransform(padded)
+    moved = sitk.Resample(to_sitk(Image(voxels, image.grid)), transform, interpolator, np.nan)
+    return Image(sitk.GetArrayFromImage(moved), image.grid)

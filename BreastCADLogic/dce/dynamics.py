@@ -1,7 +1,7 @@
 """The frames of an exam, or of a block of it, with the quantities that every measurement starts from."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -16,6 +16,7 @@ from .timeline import Timeline
 
 BASELINE_FLOOR_SHARE = 0.05
 """Of a region's 95th percentile of S₀. Below it, dividing by S₀ only magnifies noise."""
+DOUBT_ERRORS = 5.0
 SD_PER_MEDIAN_STEP = 1.4826 / 2**0.5
 
 
@@ -40,12 +41,7 @@ class Dynamics:
         return Dynamics(self.frames[: frame + 1], Timeline(self.timeline.times_s[: frame + 1]))
 
     def signal(self, frame: int) -> np.ndarray:
-        """A float32 copy, with NaN for any value that is not finite."""
-        voxels = self.frames[frame].voxels
-        signal = voxels.astype(np.float32, order="C")
-        if voxels.dtype.kind == "f":
-            signal[np.isinf(signal)] = np.nan
-        return signal
+        return finite_or_nan(self.frames[frame].voxels)
 
     @cached_property
     def baseline(self) -> np.ndarray:
@@ -69,8 +65,8 @@ class LesionDynamics:
 
     block: Dynamics
     mask: Mask
-    resampled_axes: tuple[int, ...] = ()
-    """The array axes along which a frame was shifted."""
+    resampling_errors: Mapping[int, np.ndarray] = field(default_factory=dict)
+    """For each frame that was moved back, how wrong the signal of each voxel of the block may be."""
 
     @property
     def timeline(self) -> Timeline:
@@ -99,18 +95,14 @@ class LesionDynamics:
         return usable & (baseline >= baseline_floor(baseline[usable]))
 
     @cached_property
-    def searched(self) -> np.ndarray:
-        """Where the hot spot and worst curve are sought.
+    def doubt(self) -> np.ndarray:
+        """The handicap of a voxel's signal when the hot spot and worst curve are sought.
 
-        Resampling mixes the lesion's outermost voxels with their surroundings, in that frame alone, which
-        bends their curves. They are left out if the lesion can spare them.
+        Resampling blurs edges in the moved frame alone, which bends the curves there.
         """
-        for axes in (self.resampled_axes, set(self.resampled_axes) & {self.slice_axis}):
-            size = [3 if axis in axes else 1 for axis in range(3)]
-            inner = self.usable & ndimage.minimum_filter(self.inside, size)
-            if np.count_nonzero(inner) >= 9:
-                return inner
-        return self.usable
+        if not self.resampling_errors:
+            return np.zeros(self.inside.shape, np.float32)
+        return DOUBT_ERRORS * ndimage.maximum_filter(np.max(list(self.resampling_errors.values()), axis=0), 3)
 
     @cached_property
     def enhancement(self) -> np.ndarray:
@@ -123,6 +115,14 @@ class LesionDynamics:
         """The percent enhancement of the mean signal of `region`, a set of usable voxels, in each frame."""
         signal = np.array([frame.voxels[region].mean(dtype=float) for frame in self.block.frames])
         return 100 * (signal / signal[: self.timeline.first_post].mean() - 1)
+
+
+def finite_or_nan(voxels: np.ndarray) -> np.ndarray:
+    """A float32 copy, with NaN for any value that is not finite."""
+    signal = voxels.astype(np.float32, order="C")
+    if voxels.dtype.kind == "f":
+        signal[np.isinf(signal)] = np.nan
+    return signal
 
 
 def baseline_floor(baseline: np.ndarray) -> float:

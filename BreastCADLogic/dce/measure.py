@@ -28,6 +28,8 @@ from .tofts_features import REGIONS, add_tofts_features, add_tofts_maps, tofts_k
 
 LEAST_SHAPE_VOXELS = 10
 LATE_FRAME_S = 180
+SPOILT_SHARE = 0.015
+"""Of the hot spot's rise. A larger error in one frame can move kep by a tenth."""
 UNIFORM = "The lesion is uniform, so this has no value."
 TIME_LABEL, ENHANCEMENT_LABEL = "Time from injection (s)", "Enhancement (%)"
 
@@ -99,27 +101,54 @@ def _add_tofts(result: LesionMeasurement, lesion: LesionDynamics, settings: DceS
     result.facts["Hot spot"] = f"L {left:.1f}, P {back:.1f}, S {up:.1f} mm"
     if (count := np.count_nonzero(hot_spot)) < 9:
         result.warnings.append(f"No 3 x 3 block fits in the lesion; its hot spot has {count} of 9 voxels.")
-    if lesion.resampled_axes and np.array_equal(lesion.searched, usable):
-        result.warnings.append(
-            "The lesion moved, and is so thin that correcting this may distort its curves."
-        )
 
     series = []
     for region, voxels in (("hotspot", hot_spot), ("lesion", usable)):
         curve = lesion.mean_curve_percent(voxels)
         series.append(_series(REGIONS[region][1].capitalize(), lesion, curve[timeline.first_post :]))
-        if fitted := add_tofts_features(result, region, timeline.times_s, curve, settings):
+        kept = _hot_spot_frames(result, lesion, voxels) if region == "hotspot" else slice(None)
+        if fitted := add_tofts_features(result, region, timeline.times_s[kept], curve[kept], settings):
             series.append(fitted)
     result.plots.append(Plot("Enhancement", TIME_LABEL, ENHANCEMENT_LABEL, series))
     add_tofts_maps(result, timeline.times_s, 100 * lesion.enhancement, usable, lesion.block.grid, settings)
 
 
+def _hot_spot_frames(result: LesionMeasurement, lesion: LesionDynamics, hot_spot: np.ndarray) -> list[int]:
+    """The frames to fit. One that resampling has spoilt at the hot spot is left out, if it can be spared."""
+    timeline = lesion.timeline
+    signals = [frame.voxels[hot_spot].mean(dtype=float) for frame in lesion.block.frames]
+    allowed = SPOILT_SHARE * np.ptp(signals)
+    spoilt = [frame for frame, error in lesion.resampling_errors.items() if error[hot_spot].mean() > allowed]
+    kept = [frame for frame in range(len(signals)) if frame not in spoilt]
+    if not spoilt:
+        return kept
+    if (
+        kept
+        and kept[0] < timeline.first_post
+        and np.sum(timeline.times_s[kept] > 0) >= max(3, 3 * len(spoilt))
+    ):
+        result.facts["Left out of the hot-spot fit, for motion"] = ", ".join(map(timeline.name, spoilt))
+        return kept
+    result.warnings.append(
+        "Correcting motion blurs fine detail at the hot spot, which may distort its curve."
+    )
+    return list(range(len(signals)))
+
+
 def _hot_spot(lesion: LesionDynamics) -> np.ndarray:
     """The brightest of the fullest in-plane 3 x 3 blocks of the subtraction."""
-    region, size = lesion.searched, block_size(3, 1, lesion.slice_axis)
+    region, size = lesion.usable, block_size(3, 1, lesion.slice_axis)
     counts = block_sums(region, region, size)
-    brightness = block_sums(lesion.block.subtraction(lesion.timeline.nearest(SUBTRACTION_S)), region, size)
-    brightness[counts < counts.max()] = -np.inf
+    frame = lesion.timeline.nearest(SUBTRACTION_S)
+    brightness = block_sums(lesion.block.subtraction(frame), region, size)
+    competing = counts == counts.max()
+    if lesion.resampling_errors:
+        # Neither a steady necrotic centre nor a block that only resampling has brightened is a hot spot.
+        following = lesion.block.subtraction(min(frame + 1, lesion.timeline.last))
+        both = brightness + block_sums(following, region, size)
+        high = np.percentile(both[competing], 98)
+        competing &= both >= high - 0.2 * abs(high)
+    brightness = np.where(competing, brightness - block_sums(lesion.doubt, region, size), -np.inf)
     # Whole-number signals tie. The most central block wins, so the order of storage does not matter.
     tied = np.flatnonzero(np.isclose(brightness, brightness.max(), rtol=1e-6, atol=0))
     voxels = np.argwhere(region)

@@ -9,12 +9,13 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import fft, ndimage
 
-from ..imaging.grid import Grid, Window, relative_to
+from ..imaging.grid import Grid, Window
 from ..imaging.image import Image
 from ..imaging.mask import Mask
 from .dynamics import Dynamics, LesionDynamics
 from .exam import DceExam
 from .settings import DceSettings
+from .shifting import in_voxels, resampling_error, shifted
 
 CONTEXT_MM = 14.0
 """The tissue about the lesion that is matched with it."""
@@ -26,6 +27,8 @@ LEAST_CORRELATION_VOXELS = 12.0
 """Edges of pure noise correlate by up to about this over the root of the number of voxels."""
 LEAST_GAIN = 0.01
 """A shift must raise the correlation by this share, and by more than noise would."""
+LEAST_SLOPE_PER_MM = 1e-5
+"""Of the brightest signal. Less is rounding, which in a uniform image would count as edges."""
 SMOOTHED_BELOW_MM = 1.9
 MOST_FRAMES_LISTED = 6
 MOST_VOXELS_COMPARED = 20_000
@@ -48,7 +51,7 @@ class Motion:
         """A block with the motion undone. Still frames keep their very values."""
         block = dynamics.crop(window)
         frames = [
-            _shifted(whole, window, shift_mm) if shift_mm.any() else still
+            shifted(whole, window, shift_mm) if shift_mm.any() else still
             for whole, still, shift_mm in zip(dynamics.frames, block.frames, self.shifts_lps_mm, strict=True)
         ]
         return Dynamics(frames, dynamics.timeline)
@@ -80,9 +83,13 @@ def steadied_lesion(dynamics: Dynamics, mask: Mask, *, correct: bool) -> tuple[L
     motion = Motion(np.zeros((len(dynamics.frames), 3)))
     if correct:
         motion = _anchored(find_motion(dynamics, grid.grow(mask.window, CONTEXT_MM)), dynamics, mask)
-    shifts_voxels = motion.shifts_lps_mm @ grid.axes_lps / grid.spacing_mm
-    resampled_axes = tuple(np.flatnonzero((np.abs(shifts_voxels) > 0.05).any(axis=0)).tolist())
-    return LesionDynamics(motion.corrected(dynamics, window), mask, resampled_axes), motion
+    block = motion.corrected(dynamics, window)
+    errors = {
+        frame: resampling_error(block.signal(frame), grid, shift_mm)
+        for frame, shift_mm in enumerate(motion.shifts_lps_mm)
+        if shift_mm.any()
+    }
+    return LesionDynamics(block, mask, errors), motion
 
 
 def find_motion(dynamics: Dynamics, window: Window, *, refine: bool = True) -> Motion:
@@ -94,8 +101,7 @@ def find_motion(dynamics: Dynamics, window: Window, *, refine: bool = True) -> M
         for frame in range(len(block.frames))
     ]
     # A frame that cannot be matched most likely lies where most of the others do.
-    others = [shift for frame, shift in enumerate(found) if shift is not None and frame != reference]
-    usual = np.median(others, axis=0) if len(others) > 1 else np.zeros(3)
+    usual = np.median([shift for shift in found if shift is not None], axis=0)
     shifts = np.array([usual if shift is None else shift for shift in found])
     return Motion(_without_slight(shifts), tuple(at for at, shift in enumerate(found) if shift is None))
 
@@ -114,6 +120,7 @@ def edge_map(signal: np.ndarray, grid: Grid) -> np.ndarray:
             squared_slope += np.gradient(smooth, spacing_mm, axis=axis) ** 2
     if missing.any():
         squared_slope[ndimage.maximum_filter(missing, 5)] = 0
+    squared_slope *= squared_slope > LEAST_SLOPE_PER_MM**2
     knee = 4 * float(np.median(squared_slope)) + float(squared_slope.mean()) + 1e-20
     return squared_slope / (squared_slope + knee)
 
@@ -184,10 +191,9 @@ def _anchored(motion: Motion, dynamics: Dynamics, mask: Mask) -> Motion:
     rise, inside = np.nan_to_num(block.subtraction(backdrop)), mask.within(around)
     rise = ndimage.spline_filter(np.clip(rise, 0, max(np.median(rise[inside]), 0)), output=np.float32)
     voxels = np.argwhere(inside)[:: mask.count // MOST_VOXELS_COMPARED + 1]
-    to_index = np.linalg.inv(block.grid.index_to_lps[:3, :3])
 
     def fit(anchor_mm: np.ndarray) -> float:
-        moved = (voxels - to_index @ anchor_mm).T
+        moved = (voxels - in_voxels(anchor_mm, block.grid)).T
         enhancement = ndimage.map_coordinates(rise, moved, prefilter=False, mode="nearest").mean()
         # Where the outline cannot tell, the fewest frames are resampled.
         still_share = np.mean(np.linalg.norm(shifts_mm - anchor_mm, axis=1) < LEAST_SHIFT_MM)
@@ -199,10 +205,3 @@ def _anchored(motion: Motion, dynamics: Dynamics, mask: Mask) -> Motion:
 
 def _without_slight(shifts_mm: np.ndarray) -> np.ndarray:
     return shifts_mm * (np.linalg.norm(shifts_mm, axis=1, keepdims=True) >= LEAST_SHIFT_MM)
-
-
-def _shifted(frame: Image, window: Window, shift_mm: np.ndarray) -> Image:
-    from .registration import translated
-
-    around = frame.grid.grow(window, np.linalg.norm(shift_mm) + 3 * frame.grid.spacing_mm)
-    return translated(frame.crop(around), shift_mm).crop(relative_to(window, around))

@@ -142,11 +142,15 @@ class DcePhantom:
 
 
 def write_phantom(folder: Path, seed: int, malignant: bool, kind: LesionKind | None = None) -> CaseRequest:
-    """Write a random exam and its true mask. The lesion is a mass unless `kind` says otherwise."""
+    """Write a random exam and its true mask.
+
+    Over a run of seeds, one lesion in five is non-mass and one in seven mimics the other class.
+    """
     from ..imaging.volume_files import write_frames, write_image
     from .timing_attributes import times_metadata
 
-    phantom = DcePhantom.random(seed, malignant, kind)
+    kind = kind or ("non-mass" if seed % 10 >= 8 else None)
+    phantom = DcePhantom.random(seed, malignant != (seed % 14 >= 12), kind)
     exam_path, mask_path = folder / "dce.nrrd", folder / "mask.nrrd"
     folder.mkdir(parents=True, exist_ok=True)
     write_frames(phantom.exam().frames, exam_path, synthetic=True, metadata=times_metadata(phantom.times_s))

@@ -1,4 +1,4 @@
-"""Finding and applying a translation with SimpleITK."""
+"""Finding a translation with SimpleITK."""
 
 import numpy as np
 import SimpleITK as sitk
@@ -29,16 +29,3 @@ def refined_shift_mm(fixed: Image, moving: Image, start_mm: np.ndarray) -> np.nd
     )
     method.SetInitialTransform(sitk.TranslationTransform(3, start_mm.tolist()))
     return np.array(method.Execute(to_sitk(fixed), to_sitk(moving)).GetParameters())
-
-
-def translated(image: Image, shift_mm: np.ndarray) -> Image:
-    """On the same grid, what `image` shows `shift_mm` further on; NaN where that lies outside it."""
-    return resampled(image, sitk.TranslationTransform(3, shift_mm.tolist()))
-
-
-def resampled(image: Image, transform: sitk.Transform) -> Image:
-    voxels = image.voxels.astype(np.float32)
-    # A spline keeps edges sharp, so enhancement is not diluted; but it would spread one NaN everywhere.
-    interpolator = sitk.sitkBSpline if np.isfinite(voxels).all() else sitk.sitkLinear
-    moved = sitk.Resample(to_sitk(Image(voxels, image.grid)), transform, interpolator, np.nan)
-    return Image(sitk.GetArrayFromImage(moved), image.grid)

@@ -4,7 +4,9 @@ The clusters are fitted to the lesion and a rim about it, and refitted until the
 the result independent of where the click fell, and of what else the box holds.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy import ndimage
@@ -18,22 +20,29 @@ from .dynamics import Dynamics, noise_sd
 from .exam import DceExam
 from .kaiser import LEAST_ENHANCEMENT_PERCENT
 from .motion import exam_dynamics, find_motion
-from .regions import filled, nearest_component, without_vessels
+from .regions import detached, filled, is_compact, nearest_component, sprawls, without_specks, without_vessels
 from .settings import DceSettings
 
 FRAME_TIMES_S = (60, 120, 180)
 """Later, normal gland catches up with a lesion."""
+LATE_TIMES_S = (180, 300, 450)
+"""For a second try, at a lesion that is slow to enhance."""
 CLICK_MM = 2.0
 """How far a click may miss."""
 RIM_MM = 3.0
 LEAST_CONTRAST_TO_NOISE = 4.0
 """A lesion's rise over the noise of the smoothed subtraction."""
 LEAST_RISE_PERCENT = 1.5 * LEAST_ENHANCEMENT_PERCENT
+LEAST_WALL_SHARE = 0.3
+"""Of a necrotic lesion's rise. Its wall may be thinner than a voxel, and then is this faint in places."""
+BRIGHT_SHARE = 0.78
+"""Of the rise at the click. A touching tissue that stays below it can be told from the lesion."""
 SLOW_PERCENT = 50
 LARGEST_SLOW_ML = 15
 """A region that enhances slowly and is larger than this is the breast's own gland."""
 BRIGHTEST_SHARE = 1.3
 """Of the lesion's median rise. Vessels and hot spots beyond it would drag the lesion's cluster up."""
+MOST_WIDENINGS = 1
 MOST_ROUNDS = 8
 MOST_POINTS_FITTED = 30_000
 
@@ -49,40 +58,47 @@ def segment_lesion(exam: DceExam, seed: Mark, settings: DceSettings) -> Mask:
             f"{where} lies outside the exam ({grid.describe_extent()}). "
             "Give LPS coordinates: from Slicer's RAS, negate the first two."
         )
-    try:
-        mask = _grown_mask(dynamics, index.astype(int), settings)
-    except NotMeasurableError as reason:
-        raise InputError(f"A lesion cannot be segmented from a click. {reason} Give a mask.") from None
-    if mask is None:
-        raise InputError(
-            f"{where} is on nothing that enhances more than normal tissue. "
-            "Click inside the lesion, or give a mask."
-        )
-    return mask
+    reason = "is on nothing that enhances more than normal tissue. Click inside the lesion"
+    for times_s in (FRAME_TIMES_S, LATE_TIMES_S):
+        try:
+            mask = _grown_mask(dynamics, index.astype(int), times_s, settings)
+        except NotMeasurableError as cause:
+            raise InputError(f"{where} gives no lesion. {cause} Give a mask.") from None
+        if mask and _is_mass(settings) and sprawls(mask.voxels, grid):
+            reason = (
+                "is on something long and thin, like a vessel or the skin. "
+                "Click in the lesion's centre, mark it as non-mass"
+            )
+        elif mask:
+            return mask
+    raise InputError(f"{where} {reason}, or give a mask.")
 
 
-def _grown_mask(dynamics: Dynamics, click: np.ndarray, settings: DceSettings) -> Mask | None:
+def _grown_mask(
+    dynamics: Dynamics, click: np.ndarray, times_s: Sequence[float], settings: DceSettings
+) -> Mask | None:
     """Segment in a box about the click, and again in a larger one while the lesion touches its sides."""
     grid = dynamics.grid
-    dynamics = dynamics.until(dynamics.timeline.nearest(FRAME_TIMES_S[-1]))
+    dynamics = dynamics.until(dynamics.timeline.nearest(times_s[-1]))
     window = grid.grow(_voxel_window(click), settings.box_mm / 2)
     motion = None if settings.motion == "off" else find_motion(dynamics, window, refine=False)
-    widened = False
+    widenings = 0
     while True:
         block = motion.corrected(dynamics, window) if motion else dynamics.crop(window)
-        box = _Box.of(block, click - [span.start for span in window], grid.slice_axis)
+        box = _Box.of(block, click - [span.start for span in window], times_s, grid.slice_axis)
         inside = box.segment(settings)
-        if inside is None:
-            # The click may be in a necrotic centre that fills most of the box.
-            if widened:
-                return None
-            widened, window = True, grid.grow(window, settings.box_mm / 3)
-            continue
-        mask = Mask.from_voxels(inside, grid, window)
-        if enclosing([window, grid.grow(mask.window, RIM_MM)]) == window:
-            return mask if box.holds_click(inside) else None
-        extent_mm = float((np.array(mask.voxels.shape) * grid.spacing_mm).max())
-        window = enclosing([window, grid.grow(mask.window, max(extent_mm / 3, 2 * RIM_MM))])
+        if inside is not None:
+            mask = Mask.from_voxels(inside, grid, window)
+            if enclosing([window, grid.grow(mask.window, RIM_MM)]) != window:
+                extent_mm = float((np.array(mask.voxels.shape) * grid.spacing_mm).max())
+                window = enclosing([window, grid.grow(mask.window, max(extent_mm / 3, 2 * RIM_MM))])
+                continue
+            if box.holds_click(inside):
+                return Mask.from_voxels(box.mass_in(inside) if _is_mass(settings) else inside, grid, window)
+        # The click may be in a necrotic centre that is wider than the box.
+        if widenings == MOST_WIDENINGS or window == grid.whole:
+            return None
+        widenings, window = widenings + 1, grid.grow(window, settings.box_mm / 2)
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,11 +110,12 @@ class _Box:
     """Smoothed subtractions, of shape (frame, *grid.shape). Unlike S/S₀ they are quiet in dark fat."""
     rise: np.ndarray
     """Their mean."""
+    noise: float
     enhancing: np.ndarray
 
     @classmethod
-    def of(cls, block: Dynamics, click: np.ndarray, slice_axis: int) -> "_Box":
-        frames = sorted({block.timeline.nearest(time_s) for time_s in FRAME_TIMES_S})
+    def of(cls, block: Dynamics, click: np.ndarray, times_s: Sequence[float], slice_axis: int) -> "_Box":
+        frames = sorted({block.timeline.nearest(time_s) for time_s in times_s})
         curves = np.nan_to_num([block.subtraction(frame) for frame in frames])
         baseline = np.nan_to_num(block.baseline)
         rise = curves.mean(axis=0)
@@ -113,27 +130,63 @@ class _Box:
         noise *= float(np.linalg.norm(ndimage.gaussian_filter(impulse, sigmas * (np.array(rise.shape) > 1))))
         enhancing = (rise > LEAST_CONTRAST_TO_NOISE * noise) & (baseline > 0)
         enhancing &= 100 * curves.max(axis=0) > LEAST_RISE_PERCENT * baseline
-        return cls(block.grid, click, baseline, curves, rise, enhancing)
+        return cls(block.grid, click, baseline, curves, rise, noise, enhancing)
 
     def segment(self, settings: DceSettings) -> np.ndarray | None:
-        start = self._start()
-        if start is None:
+        if self._start is None:
             return None
-        inside = self._settled(0.5, start, settings)
+        start, level = self._start
+        inside = self._settled(0.5 * level, start, settings)
         if inside is not None and self._is_gland(inside):
             # A faint lesion may stand on enhancing gland, which a low first threshold floods.
-            inside = self._settled(0.75, start, settings)
-        if inside is None or self._is_gland(inside):
+            inside = self._settled(0.75 * level, start, settings)
+            if inside is None or self._is_gland(inside):
+                raise NotMeasurableError(
+                    "There is nothing that enhances more than gland: slowly, and over a wide region."
+                )
+        if inside is None:
             return None
-        return filled(inside, self.grid, mass=settings.lesion_type == "mass")
+        inside = filled(inside, self.grid, mass=_is_mass(settings))
+        return self._walled(inside, start, level) if _is_mass(settings) else inside
+
+    def _walled(self, piece: np.ndarray, start: np.ndarray, level: float) -> np.ndarray:
+        """The necrotic lesion of whose thin, uneven wall `piece` is a part; else `piece`."""
+        tissue = float(np.median(self.rise[self.baseline > 0]))
+        least = tissue + max(LEAST_WALL_SHARE * (level - tissue), 2.5 * self.noise)
+        if not self.rise[tuple(start)] > least:
+            return piece
+        wall = nearest_component(self.rise > least, start, self.grid)
+        whole = self.holds_click(piece) and is_compact(piece, self.grid)
+        rest = self.rise[wall & ~piece]
+        if whole and not (rest.size > 3 * np.count_nonzero(piece) and np.median(rest) > 0.5 * level):
+            return piece
+        solid = filled(wall, self.grid, mass=True)
+        if np.count_nonzero(solid & ~wall & ~piece) < 0.5 * np.count_nonzero(piece):
+            return piece
+        body = without_vessels(solid, start, self.grid, mass=True)
+        # Where the box cuts a wall open, most of it looks like a branch; the box must grow first.
+        return body if np.count_nonzero(body) > 0.3 * np.count_nonzero(solid) else solid
+
+    def mass_in(self, inside: np.ndarray) -> np.ndarray:
+        assert self._start is not None
+        return without_specks(
+            detached(inside, self.rise > BRIGHT_SHARE * self._start[1], self.click, self.grid)
+        )
 
     def _is_gland(self, inside: np.ndarray) -> bool:
-        large = np.count_nonzero(inside) * self.grid.voxel_volume_mm3 > 1000 * LARGEST_SLOW_ML
-        return bool(large and 100 * self.rise[inside].sum() < SLOW_PERCENT * self.baseline[inside].sum())
+        """Large, slow, still rising, and set in fat: a tissue that is neither air nor like itself."""
+        if np.count_nonzero(inside) * self.grid.voxel_volume_mm3 <= 1000 * LARGEST_SLOW_ML:
+            return False
+        baseline = self.baseline[inside].mean()
+        percents = 100 * self.curves[:, inside].mean(axis=1) / baseline
+        if percents.mean() >= SLOW_PERCENT or percents[-1] < percents.max():
+            return False
+        around = self.baseline[self._with_rim(inside) & ~inside] / baseline
+        return bool(around.size and np.mean((around > 0.12) & (np.abs(around - 1) > 0.15)) > 0.65)
 
-    def _settled(self, first_share: float, start: np.ndarray, settings: DceSettings) -> np.ndarray | None:
-        """Cluster again and again, from the region above a share of the rise at `start`."""
-        inside = self._lesion_among(self.rise > first_share * self.rise[tuple(start)], start, settings)
+    def _settled(self, first_rise: float, start: np.ndarray, settings: DceSettings) -> np.ndarray | None:
+        """Cluster again and again, from the region about `start` that exceeds `first_rise`."""
+        inside = self._lesion_among(self.rise > first_rise, start, settings)
         for _ in range(MOST_ROUNDS):
             previous = inside
             members = self._members(inside, settings.membership_threshold)
@@ -142,7 +195,7 @@ class _Box:
             inside = self._lesion_among(members, start, settings)
             if np.count_nonzero(inside ^ previous) <= 0.01 * np.count_nonzero(inside):
                 break
-        return inside if self.enhancing[inside].mean() >= 0.5 else None
+        return inside if self.enhancing[inside].mean() >= 0.25 else None
 
     def holds_click(self, inside: np.ndarray) -> bool:
         return bool(inside[self._about_click(CLICK_MM)].any())
@@ -151,22 +204,34 @@ class _Box:
         reach = np.floor(reach_mm / self.grid.spacing_mm + 1e-6) * self.grid.spacing_mm
         return self.grid.grow(_voxel_window(self.click), reach)
 
-    def _start(self) -> np.ndarray | None:
-        """The brightest enhancing voxel by the click; failing that, of the nearest wall about it."""
+    @cached_property
+    def _start(self) -> tuple[np.ndarray, float] | None:
+        """A typical enhancing voxel by the click, or else of the nearest wall about it, and its rise.
+
+        The brightest one might belong to a vessel.
+        """
         reach_mm = CLICK_MM
         while True:
             window = self._about_click(reach_mm)
-            rise = self.rise[window] * self.enhancing[window]
-            if np.mean(rise > 0) > (0.2 if reach_mm == CLICK_MM else 0.03):
-                return np.add(np.unravel_index(rise.argmax(), rise.shape), [span.start for span in window])
+            enhancing = self.enhancing[window]
+            if enhancing.mean() > (0.2 if reach_mm == CLICK_MM else 0.03):
+                voxels = np.argwhere(enhancing) + [span.start for span in window]
+                rises = self.rise[window][enhancing]
+                level = float(np.percentile(rises, 70))
+                away_mm = np.linalg.norm((voxels - self.click) * self.grid.spacing_mm, axis=1)
+                return voxels[np.where(rises >= 0.9 * level, away_mm, np.inf).argmin()], level
             if window == self.grid.whole:
                 return None
             reach_mm *= 1.5
 
+    def _with_rim(self, inside: np.ndarray) -> np.ndarray:
+        return ndimage.maximum_filter(
+            inside, 2 * np.ceil(RIM_MM / self.grid.spacing_mm - 1e-6).astype(int) + 1
+        )
+
     def _members(self, inside: np.ndarray, threshold: float) -> np.ndarray:
         """The voxels of the box that are more like the lesion than like the rim about it."""
-        rim_size = 2 * np.ceil(RIM_MM / self.grid.spacing_mm - 1e-6).astype(int) + 1
-        fitted = ndimage.maximum_filter(inside, rim_size)
+        fitted = self._with_rim(inside)
         if np.count_nonzero(fitted) < 2:
             return inside
         brightest = max(BRIGHTEST_SHARE * float(np.median(self.rise[inside])), 1e-20)
@@ -182,8 +247,12 @@ class _Box:
     def _lesion_among(self, members: np.ndarray, start: np.ndarray, settings: DceSettings) -> np.ndarray:
         inside = nearest_component(members, start, self.grid)
         # Filled first, the thin wall of a necrotic centre is not mistaken for a vessel.
-        mass = settings.lesion_type == "mass"
+        mass = _is_mass(settings)
         return inside & without_vessels(filled(inside, self.grid, mass=mass), start, self.grid, mass=mass)
+
+
+def _is_mass(settings: DceSettings) -> bool:
+    return settings.lesion_type == "mass"
 
 
 def _voxel_window(index: np.ndarray) -> Window:

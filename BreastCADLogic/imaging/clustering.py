@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-CACHED_DISTANCES = 65_536
+CACHED_DISTANCES = 32_768
 """Point-to-centre distances handled at once: few enough to stay in the processor's cache."""
 ROUNDING_GUARD = 2e-6
 """Share of a centre's squared norm that keeps float32 squared distances above zero."""
@@ -79,7 +79,7 @@ def fuzzy_c_means(
 
 
 def _chunks(n_points: int, n_clusters: int) -> list[slice]:
-    step = max(CACHED_DISTANCES // max(n_clusters, 8), 1)
+    step = max(CACHED_DISTANCES // max(n_clusters, 4), 1)
     return [slice(start, start + step) for start in range(0, n_points, step)]
 
 
@@ -97,7 +97,12 @@ def _next_centres(centres: np.ndarray, blocks: list[np.ndarray]) -> np.ndarray:
     for block in blocks:
         weights = centre_rows @ block
         np.reciprocal(weights, out=weights)
-        weights *= np.reciprocal(ones @ weights)
-        weights *= weights
-        sums += weights @ block[:-1].T
+        scales, summed = np.reciprocal(ones @ weights), block[:-1]
+        # The memberships' divisor goes to whichever factor of the product has fewer rows.
+        if len(centres) > len(summed):
+            summed = summed * scales**2
+        else:
+            weights *= scales
+        np.square(weights, out=weights)
+        sums += weights @ summed.T
     return sums[:, :-1] / sums[:, -1:]

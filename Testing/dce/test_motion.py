@@ -10,6 +10,7 @@ from BreastCADLogic.dce.dynamics import Dynamics
 from BreastCADLogic.dce.motion import steadied_lesion
 from BreastCADLogic.errors import InputError
 from Testing.dce.builders import close_up, exam_of, maps_of, measured, plain_exam, surveyed
+from Testing.dce.scenes import Scene, kep_changes
 from Testing.features.builders import restacked
 
 DIRECTIONS = [(2, 0, 0), (0, -2, 0), (0, 0, 2), (1.2, 1.2, -1.06), (0, 1.41, 1.41), (-2, 0, 0)]
@@ -135,3 +136,36 @@ def test_deformable_correction_refuses_one_slice():
 def test_a_move_beyond_the_search_is_flagged():
     result = measured(*plain_exam(5, noise=2, field_mm=70, shifts_mm={3: (0, 24, 0)}))
     assert any("could not be matched" in warning for warning in result.warnings)
+
+
+@pytest.mark.parametrize("frame", [1, 5])
+@pytest.mark.parametrize(("diameter_mm", "rim_mm"), [(7, 0), (20, 2)])
+def test_kep_survives_a_shift_of_a_lesion_thinner_than_two_slices(diameter_mm, rim_mm, frame):
+    scene = Scene("sphere", diameter_mm, (4, 1.4, 1.4), rim_mm=rim_mm, background="fat")
+    left_alone, corrected, uncorrected = kep_changes(scene, frame, (1, 0, 1.73))
+    assert left_alone
+    assert corrected < 0.05
+    assert uncorrected > corrected
+
+
+def test_a_spoilt_frame_is_named_if_it_can_be_spared_and_warned_of_if_not():
+    scene = Scene("sphere", 7, (4, 1.4, 1.4), shifts_mm={2: (0, 0, 2)})
+    facts = measured(scene.exam(), scene.mask()).facts
+    assert facts["Left out of the hot-spot fit, for motion"] == "frame 3 (100 s)"
+    short = dataclasses.replace(scene, times_s=(0, 60, 180, 400))
+    assert any("may distort" in warning for warning in measured(short.exam(), short.mask()).warnings)
+
+
+def test_rounding_in_a_uniform_pre_contrast_frame_is_not_motion():
+    scene = Scene("ellipsoid", 10, (3, 0.8, 0.8), neighbour="wall", seed=19)
+    assert not shifts_found(scene.exam(), scene.mask()).any()
+
+
+def test_wash_in_from_one_side_is_not_motion():
+    _, mask = plain_exam(12)
+    inside, column = mask.within(mask.grid.whole), np.arange(mask.grid.shape[2]) - 10
+    frames = [
+        100 + 200 * inside * np.clip((front - column) / 8, 0.2 * (front > 0), 1)
+        for front in (0, 8, 14, 20, 40)
+    ]
+    assert not shifts_found(exam_of(frames, mask.grid), mask).any()

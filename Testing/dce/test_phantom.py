@@ -45,7 +45,7 @@ def test_the_classes_differ_but_overlap():
 
 
 def test_a_non_mass_phantom_says_so(tmp_path):
-    assert write_phantom(tmp_path, 1, True, "non-mass").settings == {"lesion_type": "non-mass"}
+    assert write_phantom(tmp_path, 9, True).settings == {"lesion_type": "non-mass"}
 
 
 def test_a_smooth_lesion_has_the_volume_of_its_sphere():

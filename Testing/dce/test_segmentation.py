@@ -10,6 +10,7 @@ from BreastCADLogic.features.shape import Shape
 from BreastCADLogic.imaging.mask import Mask
 from BreastCADLogic.imaging.phantom_anatomy import Body, LesionShape, centred_grid
 from Testing.dce.builders import clicked, close_up, dice, exam_of, plain_exam
+from Testing.dce.scenes import Scene, dice_from_centre
 
 CENTRE = (40, 0, 0)
 
@@ -123,3 +124,35 @@ def test_a_necrotic_centre_is_kept_though_its_wall_has_a_gap():
     dead[10:, 21:24, 21:24] = True
     frames = [np.where(dead, exam.frames[0].voxels, frame.voxels) for frame in exam.frames]
     assert dice(clicked(exam_of(frames, truth.grid), CENTRE), truth) > 0.97
+
+
+@pytest.mark.parametrize("neighbour", ["vessel", "skin", "wall"])
+@pytest.mark.parametrize(("diameter_mm", "least_dice"), [(6, 0.7), (16, 0.9)])
+def test_a_lesion_is_parted_from_an_enhancing_tissue_that_it_touches(neighbour, diameter_mm, least_dice):
+    scene = Scene("sphere", diameter_mm, (1.5, 1, 1), 200, 0.2, neighbour=neighbour, noise=3)
+    assert dice_from_centre(scene) > least_dice
+
+
+@pytest.mark.parametrize(("diameter_mm", "background"), [(10, "fat"), (45, "uniform"), (45, "zero")])
+def test_a_slow_lesion_that_only_reaches_40_percent_is_found(diameter_mm, background):
+    scene = Scene("sphere", diameter_mm, (3, 1.4, 1.4), 40, 0.15, background=background, noise=2)
+    assert dice_from_centre(scene) > 0.9
+
+
+@pytest.mark.parametrize("point", [(0, 0, 0), (-34, 0, 0)], ids=["centre", "rim"])
+def test_a_thin_rim_wider_than_the_box_gives_the_whole_lesion(point):
+    scene = Scene("sphere", 70, (2, 1.5, 1.5), 100, 1.5, rim_mm=2, noise=3, partial_volume=False)
+    assert dice(clicked(scene.exam(), point), scene.mask()) > 0.9
+
+
+@pytest.mark.parametrize("neighbour", ["vessel", "skin"])
+def test_a_click_on_a_vessel_or_the_skin_is_refused(neighbour):
+    with pytest.raises(InputError, match="long and thin"):
+        clicked(Scene(diameter_mm=6, neighbour=neighbour, gap_mm=9, noise=2).exam(), (13, 0, 0))
+
+
+def test_a_long_mass_is_not_taken_for_a_vessel():
+    exam, truth = plain_exam(5, (1, 1, 1), noise=3, field_mm=30)
+    stretched = centred_grid(truth.grid.shape, (3, 1, 1), CENTRE)
+    found = clicked(exam_of([frame.voxels for frame in exam.frames], stretched), CENTRE)
+    assert dice(found, truth) > 0.95
