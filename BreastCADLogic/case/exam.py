@@ -3,6 +3,8 @@
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from ..imaging.image import Image
 from ..imaging.mask import Mask
 from .marks import Mark
@@ -17,10 +19,12 @@ class Exam:
 
     frames: list[Image]
     """Time points or b-values in rising order on one grid, or the views of a modality that has views."""
+    colour: np.ndarray | None = None
+    """The only frame as (row, column, RGB), where its colour decides what counts as tissue."""
     found: dict[str, Any] = field(default_factory=dict)
     """The settings of role "exam" as they were found or given, in JSON types, such as `times_s`.
 
-    Reading `frames` from one file each with these settings gives the same exam.
+    Reading `stored_frames()` from one file each with these settings gives the same exam.
     """
     acquisition: dict[str, float | str] = field(default_factory=dict)
     """What a model should compare with its training data, such as `slice_thickness_mm`."""
@@ -30,6 +34,10 @@ class Exam:
     synthetic: bool = False
     sources: "list[DicomSource]" = field(default_factory=list)
     """The DICOM instances behind each frame, for export; empty for other formats."""
+
+    def stored_frames(self) -> list[np.ndarray]:
+        """The pixels that a copy of the exam must hold."""
+        return [frame.voxels for frame in self.frames] if self.colour is None else [self.colour[np.newaxis]]
 
 
 @dataclass(frozen=True, eq=False)

@@ -29,21 +29,12 @@ def write_results(result: CaseResult, folder: Path) -> None:
     (folder / "maps").mkdir(parents=True, exist_ok=True)
     for part in result.maps:
         write_image(part.image, folder / _map_file(part), synthetic=result.synthetic)
-    views = sorted({view for lesion in result.lesions for view in lesion.masks})
-    for view in views:
+    for view in _marked_views(result):
         masks = {lesion.name: lesion.masks[view] for lesion in result.lesions if view in lesion.masks}
         write_segmentation(masks, folder / _segmentation_file(view))
     rows = [(RowIdentity(result.case_id, result.case_id, lesion.name), lesion) for lesion in result.lesions]
     write_feature_rows(folder / FEATURES_FILE, rows)
-    document = {
-        "format_version": FORMAT_VERSION,
-        **vars(result),
-        "lesions": [lesion_to_json(lesion) for lesion in result.lesions],
-        "maps": [_map_to_json(part) for part in result.maps],
-        "segmentations": [{"view": view, "file": _segmentation_file(view)} for view in views],
-        "versions": {"breastcad": __version__, "python": platform.python_version(), "numpy": np.__version__},
-    }
-    text = json.dumps(plain_json(document), indent=1, ensure_ascii=False)
+    text = json.dumps(result_to_json(result), indent=1, ensure_ascii=False)
     (folder / RESULTS_FILE).write_text(text + "\n", encoding="utf-8")
 
 
@@ -63,6 +54,19 @@ def read_results(folder: Path) -> dict[str, Any]:
             f"{path} has format {version}; this version reads {FORMAT_VERSION}. Update BreastCAD."
         )
     return document
+
+
+def result_to_json(result: CaseResult) -> dict[str, Any]:
+    """The content of `results.json`."""
+    document = {
+        "format_version": FORMAT_VERSION,
+        **vars(result),
+        "lesions": [lesion_to_json(lesion) for lesion in result.lesions],
+        "maps": [_map_to_json(part) for part in result.maps],
+        "segmentations": [{"view": view, "file": _segmentation_file(view)} for view in _marked_views(result)],
+        "versions": {"breastcad": __version__, "python": platform.python_version(), "numpy": np.__version__},
+    }
+    return plain_json(document)
 
 
 def lesion_to_json(lesion: LesionResult) -> dict[str, Any]:
@@ -104,6 +108,10 @@ def plain_json(value: Any) -> Any:
 
 def _map_to_json(part: ParameterMap) -> dict[str, Any]:
     return {name: value for name, value in vars(part).items() if name != "image"} | {"file": _map_file(part)}
+
+
+def _marked_views(result: CaseResult) -> list[int]:
+    return sorted({view for lesion in result.lesions for view in lesion.masks})
 
 
 def _map_file(part: ParameterMap) -> str:

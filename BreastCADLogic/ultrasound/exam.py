@@ -31,6 +31,7 @@ def read_ultrasound(paths: Sequence[Path], settings: UltrasoundSettings) -> Ultr
         )
     exam = UltrasoundExam(
         frames=[picture.image],
+        colour=picture.rgb,
         picture=picture,
         elastogram=read_elastogram(picture, settings),
         # The published features' scales depend on it, so a model trained one way flags the other.

@@ -6,8 +6,6 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from ..case.analysis import settings_of
 from ..case.exam import Exam
 from ..case.lesions import locate_lesions
@@ -23,7 +21,6 @@ from .handover import write_pictures, write_series
 def write_entry(
     request: CaseRequest,
     exam: Exam,
-    frames: Sequence[np.ndarray],
     folder: Path,
     *,
     row: str,
@@ -41,9 +38,9 @@ def write_entry(
         raise InputError(f"Mark {request.marks[0].name} in every view before adding it to a cohort.")
     folder.mkdir(parents=True)
     if modality.frame_axis:
-        inputs = write_series(frames, exam.frames[0].grid, folder, exam.synthetic, {})
+        inputs = write_series(exam.stored_frames(), exam.frames[0].grid, folder, exam.synthetic, {})
     else:
-        inputs = write_pictures(frames, folder, exam.synthetic)
+        inputs = write_pictures(exam.stored_frames(), folder, exam.synthetic)
     marks = list(request.marks)
     # A row holds one kind of mark.
     if any(mark.kind == "mask" or mark.kind != marks[0].kind for mark in marks):

@@ -62,7 +62,7 @@ class Jobs:
         """Write each frame as an array file."""
         _, exam = self._read(case)
         paths = [str(Path(folder) / f"frame{index}.npy") for index in range(len(exam.frames))]
-        for path, voxels in zip(paths, shown_frames(exam), strict=True):
+        for path, voxels in zip(paths, exam.stored_frames(), strict=True):
             np.save(path, voxels)
         return paths
 
@@ -105,7 +105,7 @@ class Jobs:
 
         request, exam = self._read(case)
         self._progress(0.3, "Copying the exam")
-        write_entry(request, exam, shown_frames(exam), Path(folder), **identity)
+        write_entry(request, exam, Path(folder), **identity)
 
     def run_cohort(self, modality: str, sheet: str, out: str, **options: Any) -> dict[str, Any]:
         from ..cohort.run import run_cohort
@@ -140,12 +140,6 @@ class Jobs:
                 raise InputError(f"The exam cannot be read: {error.strerror}.") from error
         marks = [_on_exam(mark, self._exam) for mark in request.marks]
         return dataclasses.replace(request, marks=marks), self._exam
-
-
-def shown_frames(exam: Exam) -> list[np.ndarray]:
-    """The frames, but a picture in colour if its exam keeps that: colour decides what counts as tissue."""
-    rgb = getattr(getattr(exam, "picture", None), "rgb", None)
-    return [frame.voxels for frame in exam.frames] if rgb is None else [rgb[np.newaxis]]
 
 
 def _with_origin(exam: Exam, origin: dict[str, Any]) -> Exam:
