@@ -44,13 +44,13 @@ def design_study(
         study, unused_columns = _declared(data.subset(~empty), table, protocol, settings)
     if left_out:
         warnings.append(f"Rows left out: {describe_left_out(left_out)}.")
-    if all(map(UNNAMED.fullmatch, data.rows["patient_id"])):
+    if (joined := join_near_copies(study.data, study.keys, warnings)) is not study.data:
+        study, unused_columns = _declared(joined, table, protocol, settings)
+    elif all(map(UNNAMED.fullmatch, data.rows["patient_id"])):
         warnings.append(
             "The table has no patient_id, so each row counts as a patient. "
             "If any patient has several rows, add that column: without it the AUC is too high."
         )
-    if (joined := join_near_copies(study.data, study.keys, warnings)) is not study.data:
-        study, unused_columns = _declared(joined, table, protocol, settings)
     warnings += telltale_warnings(study.data, study.keys)
     if test:
         check_test_set(test, study.data, study.arms[0].keys)

@@ -41,7 +41,7 @@ def methods_paragraph(validation: Figures, protocol: Protocol) -> str:
         f"{cohort['patients']} patients with BreastCAD {validation['versions']['breastcad']}{after}, "
         f"starting from {len(headline['features'])} features.",
         f"The classifier was {protocol.classifier}.",
-        f"Performance was estimated by {validation['scheme']} (seed {validation['settings']['seed']}).",
+        f"Performance was estimated by {validation['scheme']}, with seed {validation['settings']['seed']}.",
         protocol.departures,
         "Imputation by the median, scaling, selection, tuning, calibration and thresholds were all fitted "
         "within the training folds, and no patient was on both sides of a split.",
@@ -71,8 +71,8 @@ def methods_paragraph(validation: Figures, protocol: Protocol) -> str:
                 f"test, Holm-adjusted P = {comparison['p_holm']:.2g})."
             )
     sentences.append(
-        "The final model was fitted on all of these lesions and calibrated on their held-out scores by "
-        f"Platt's method; its probabilities assume a prevalence of {validation['prevalence']:.3g}."
+        f"The final model was fitted on all {cohort['lesions']} lesions and calibrated on their held-out "
+        f"scores by Platt's method; its probabilities assume a prevalence of {validation['prevalence']:.3g}."
     )
     if test := validation["test"]:
         counts = test["judged_on"]

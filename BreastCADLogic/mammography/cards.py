@@ -32,7 +32,7 @@ def card_figures(training: Training) -> dict[str, Any]:
         **{key: validation[key] for key in ("scheme", "cohort", "prevalence", "model_features", "bands")},
         "per_view": {key: validation["per_row"][key] for key in ("rows", "auc", "auc_ci")},
         "per_lesion": {key: validation[key] for key in ("auc", "auc_ci")},
-        "per_breast": _auc(lesions[lesions["lesion"].str.startswith(WHOLE_BREAST)], validation),
+        "per_breast": _auc(lesions, lesions["lesion"].str.startswith(WHOLE_BREAST).to_numpy(), validation),
         "size_alone": next(arm["auc"] for arm in validation["arms"] if arm["name"] == "size"),
         "calibration": validation["calibration"],
         "view_calibration": calibration_figures(view_log_odds, views["malignant"].to_numpy()),
@@ -40,12 +40,14 @@ def card_figures(training: Training) -> dict[str, Any]:
     }
 
 
-def _auc(lesions: pd.DataFrame, validation: dict[str, Any]) -> dict[str, Any]:
+def _auc(lesions: pd.DataFrame, chosen: np.ndarray, validation: dict[str, Any]) -> dict[str, Any]:
+    """Among the chosen lesions. All of them trained, so all count towards the noise of training."""
+    benign, cancers = lesions.groupby("malignant")["patient_id"].nunique()
+    lesions = lesions[chosen]
     scores = lesions.filter(like="lesion_score_").to_numpy().T
     bootstrap = PatientBootstrap(pd.factorize(lesions["patient_id"])[0], lesions["malignant"].to_numpy(), 0)
     auc = bootstrap.auc(scores)
     interval = bootstrap.auc_interval(auc, bootstrap.auc_draws(scores))
-    benign, cancers = lesions.groupby("malignant")["patient_id"].nunique()
     noise = PROTOCOLS[validation["protocol"]].plan.training_noise
     interval = widened(auc, interval, noise, len(validation["features"]), benign, cancers)
     return {"lesions": len(lesions), "auc": auc, "auc_ci": interval}
@@ -55,7 +57,7 @@ def _category_3(lesions: pd.DataFrame, validation: dict[str, Any]) -> dict[str, 
     """Where Buchbinder's limits put the lesions that readers called probably benign."""
     called_3 = (lesions["birads"] == 3).to_numpy()
     if tables := validation["score_groups"]:
-        return _auc(lesions[called_3], validation) | {"categories": tables["against_readers"]["3"]}
+        return _auc(lesions, called_3, validation) | {"categories": tables["against_readers"]["3"]}
     scores, labels, folds = (lesions[name].to_numpy() for name in ("lesion_score_1", "malignant", "fold_1"))
     categories = np.zeros(len(lesions), int)
     for fold in np.unique(folds):
@@ -72,4 +74,4 @@ def _category_3(lesions: pd.DataFrame, validation: dict[str, Any]) -> dict[str, 
         )
         for category in GROUP_CATEGORIES
     }
-    return _auc(lesions[called_3], validation) | {"categories": counts}
+    return _auc(lesions, called_3, validation) | {"categories": counts}
