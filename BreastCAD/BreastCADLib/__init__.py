@@ -12,10 +12,10 @@ __all__, __getattr__ = lazy_exports(
     __name__,
     {
         "scene.logic": ["Logic"],
+        "scene.maps": ["mapNode"],
         "scene.packages": ["installPackages"],
         "scene.results": ["staleReason", "table"],
         "scene.state": ["Case", "cases"],
         "scene.task": ["Cancelled", "Task", "WorkerFault"],
-        "scene.views": ["mapNode"],
     },
 )

@@ -20,7 +20,7 @@ from typing import Any
 from ..errors import InputError
 from .mailbox import EVENTS_FILE, JOB_FILE, windows_kill_command
 
-IDLE_POLL_S = 0.01
+IDLE_POLL_S = 0.005
 PARENT_POLL_S = 0.5
 
 

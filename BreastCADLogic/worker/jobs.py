@@ -13,13 +13,14 @@ from ..case.exam import Exam
 from ..case.lesions import locate_lesions
 from ..case.marks import Mark, MaskFile, Outline
 from ..case.request import CaseRequest
-from ..case.result_files import write_results
+from ..case.result_files import result_to_json
 from ..errors import InputError
 from ..imaging.alignment import align_mask
 from ..modalities import load_modality
 from ..progress import Progress, part_of
 from .handover import MASK_SUFFIX, grid_to_json, load_mask, save_mask
 from .likeness import scene_order
+from .planes import Offer, offer_of, write_planes
 
 
 class Case(TypedDict):
@@ -37,6 +38,7 @@ class Jobs:
         self._key = ""
         self._exam: Exam | None = None
         self._orders: dict[str, list[int] | None] = {}
+        self._offered: list[np.ndarray] = []
 
     def inspect(self, case: Case, likeness: str | None = None) -> dict[str, Any]:
         """Read and describe the exam. `order` matches its frames to those in the `likeness` file."""
@@ -58,13 +60,15 @@ class Jobs:
             "has_dicom": bool(exam.sources),
         }
 
-    def frames(self, case: Case, folder: str) -> list[str]:
-        """Write each frame as an array file."""
+    def frames(self, case: Case) -> list[Offer]:
         _, exam = self._read(case)
-        paths = [str(Path(folder) / f"frame{index}.npy") for index in range(len(exam.frames))]
-        for path, voxels in zip(paths, exam.stored_frames(), strict=True):
-            np.save(path, voxels)
-        return paths
+        return self._offer(exam.stored_frames())
+
+    def planes(self, path: str, wanted: list[list[int]], is_last: bool) -> None:
+        """Write planes of what was last offered, each given by its array's number and its own."""
+        write_planes(Path(path), (self._offered[number][plane] for number, plane in wanted))
+        if is_last:
+            self._offered = []
 
     def outlines(self, case: Case, folder: str) -> list[dict[str, Any]]:
         """Turn each mark into masks."""
@@ -72,14 +76,17 @@ class Jobs:
         lesions = locate_lesions(load_modality(request.modality), exam, request.marks, settings_of(request))
         return _save_outlines([(lesion.name, lesion.view, lesion.mask) for lesion in lesions], Path(folder))
 
-    def analyze(self, case: Case, folder: str, survey: bool) -> list[dict[str, Any]]:
-        """Write a results folder. Replies with the masks, which are quicker to load than its segmentation."""
+    def analyze(self, case: Case, folder: str, survey: bool) -> dict[str, Any]:
+        """Replies with the content of results.json, each map's grid and voxels, and the masks."""
         request, exam = self._read(case)
-        result = analyze_exam(exam, request, part_of(self._progress, 0.1, 0.8), survey=survey)
-        self._progress(0.8, "Writing the results")
-        write_results(result, Path(folder))
+        result = analyze_exam(exam, request, part_of(self._progress, 0.1, 1), survey=survey)
         masks = [(lesion.name, *placed) for lesion in result.lesions for placed in lesion.masks.items()]
-        return _save_outlines(masks, Path(folder))
+        return {
+            "document": result_to_json(result),
+            "grids": [grid_to_json(part.image.grid) for part in result.maps],
+            "offers": self._offer([part.image.voxels for part in result.maps]),
+            "outlines": _save_outlines(masks, Path(folder)),
+        }
 
     def report(self, case: Case, out: str, survey: bool) -> str:
         from ..jobs import REPORT_FILE, run_case
@@ -127,7 +134,12 @@ class Jobs:
 
         train([Path(table)], Path(out), TrainingSettings().updated(settings), self._progress)
 
+    def _offer(self, arrays: list[np.ndarray]) -> list[Offer]:
+        self._offered = arrays
+        return [offer_of(number, pixels) for number, pixels in enumerate(arrays)]
+
     def _read(self, case: Case) -> tuple[CaseRequest, Exam]:
+        self._offered = []
         request = CaseRequest.from_json(case["request"])
         settings = settings_of(request).recorded("exam", "method", "processing")
         key = json.dumps([request.modality, list(map(str, request.inputs)), settings, case["token"]])

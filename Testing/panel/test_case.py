@@ -5,7 +5,8 @@ import pytest
 import slicer
 import vtk
 
-from BreastCADLib.scene import cursor, frames, layouts, lesions, results, state, views
+from BreastCADLib import mapNode
+from BreastCADLib.scene import cursor, frames, layouts, lesions, results, state
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.volume_files import write_image
 from Testing.host import mrml
@@ -92,7 +93,7 @@ def test_findings_overlays_plots_and_the_lesion_list(user):
             assert user.ui.overlayBox.currentText == title
         user.choose("overlayBox", "Subtraction")
         assert (layers.GetForegroundVolumeID(), layers.GetLabelVolumeID()) == (
-            views.mapNode(case, "subtraction").GetID(),
+            mapNode(case, "subtraction").GetID(),
             None,
         )
         user.ui.opacitySlider.value = 40

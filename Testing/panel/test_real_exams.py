@@ -9,7 +9,8 @@ import pydicom
 import pytest
 import slicer
 
-from BreastCADLib.scene import frames, lesions, views
+from BreastCADLib import mapNode
+from BreastCADLib.scene import frames, lesions
 from BreastCADLib.scene.geometry import flipRasLps, ijkToRas
 from BreastCADLogic.cli.main import run
 from BreastCADLogic.imaging.mask_files import read_masks
@@ -210,7 +211,7 @@ def test_two_mammographic_views_are_one_lesion(user, data, tmp_path):
         "mammography-buchbinder",
     )
     assert (
-        views.mapNode(case, "radiating_lines", 1).GetID()
+        mapNode(case, "radiating_lines", 1).GetID()
         == SliceView("Yellow").logic.GetSliceCompositeNode().GetForegroundVolumeID()
     )
     user.choose("viewBox", "View 2")

@@ -6,9 +6,14 @@ import numpy as np
 import pytest
 import slicer
 
-from BreastCADLib.scene import frames, lesions, results, state, views
+from BreastCADLib import mapNode
+from BreastCADLib.scene import frames, images, lesions, results, state, views
 from BreastCADLib.scene.nodes import folderOf
-from BreastCADLogic import InputError, Seed
+from BreastCADLogic import CaseRequest, InputError, Seed, analyze
+from BreastCADLogic.case.marks import Outline
+from BreastCADLogic.imaging.image import Image
+from BreastCADLogic.imaging.mask import Mask
+from BreastCADLogic.imaging.volume_files import write_frames
 from Testing.host import mrml
 from Testing.host.slice_view import SliceView
 from Testing.scene.builders import (
@@ -23,7 +28,7 @@ from Testing.scene.builders import (
     ras_of,
 )
 
-STORED_SCENE = Path(__file__).with_name("format-1.mrb")
+STORED_SCENE = Path(__file__).parents[1] / "stored" / "scene_format_1.mrb"
 
 
 def clicked_case(logic):
@@ -47,7 +52,7 @@ def test_results_land_in_one_folder_and_a_rerun_replaces_them(logic, scene):
     assert features["shape.volume_mm3"] == pytest.approx(ball().sum() * VOXEL_MM3)
     assert table_features(case) == features
     assert results.table(case, "scores").GetCellText(0, 0) == "'=Mass é"
-    kep = views.mapNode(case, "kep")
+    kep = mapNode(case, "kep")
     assert kep.GetVoxelValueUnits().GetCodeMeaning() == "1/min"
     assert kep.GetDisplayNode().GetColorNode().GetName() in ("Inferno", "Viridis")
     chart = results.charts(case, "=Mass é")[0]
@@ -70,6 +75,41 @@ def test_results_land_in_one_folder_and_a_rerun_replaces_them(logic, scene):
         logic.analyze(case).wait()
     assert case.results == earlier
     assert scene.GetNumberOfNodes() == node_count
+
+
+def test_whole_exam_maps_equal_the_librarys_when_only_their_changes_are_fetched(logic, tmp_path, monkeypatch):
+    monkeypatch.setattr(images, "BYTES_AT_ONCE", 30_000)
+    fetched = []
+    read_planes = images.read_planes
+    monkeypatch.setattr(
+        images,
+        "read_planes",
+        lambda path, planes: (fetched.extend(some := list(planes)), read_planes(path, some)),
+    )
+    write_frames([Image(voxels, GRID) for voxels in dynamic_frames()], tmp_path / "exam.nrrd")
+    case = logic.openExam("dce", [tmp_path / "exam.nrrd"], times_s=TIMES_S).wait()
+    segmentation = mrml.add_segmentation(case.views[0])
+    logic.setSegmentation(case, segmentation)
+
+    def check(masks):
+        fetched.clear()
+        logic.analyze(case).wait()
+        marks = [Outline(Mask.from_voxels(inside, GRID), name=name) for name, inside in masks.items()]
+        for part in analyze(CaseRequest("dce", [tmp_path / "exam.nrrd"], marks, case.settings)).maps:
+            volume = mapNode(case, part.name)
+            assert frames.worldGrid(volume).matches(part.image.grid)
+            np.testing.assert_array_equal(frames.pixelsOf(volume), part.image.voxels, part.name)
+        return len(fetched)
+
+    masks = {"Mass": ball(), "Rim": ball((2, 6, 6), 3)}
+    stored = slice(None, None, 1 if case.grid(0).matches(GRID) else -1)
+    mrml.paint(segmentation, case.views[0], "Mass", masks["Mass"][stored])
+    everything = check({"Mass": masks["Mass"]})
+    mrml.paint(segmentation, case.views[0], "Rim", masks["Rim"][stored])
+    assert 0 < check(masks) < everything
+    assert check(masks) == 0
+    frames.pixelsOf(mapNode(case, "subtraction"))[3, 4, 5] += 1
+    assert check(masks) == 1
 
 
 def test_an_edited_outline_takes_over_from_its_click(logic):
@@ -129,7 +169,7 @@ def test_a_saved_scene_restores_the_case_exactly_beside_other_nodes(logic, tmp_p
     assert table_features(case) == features
     assert lesions.chosenLesions(case)[0].mark.kind == "seed"
     background = [0.0] * 4
-    views.mapNode(case, "curve_type").GetDisplayNode().GetColorNode().GetColor(0, background)
+    mapNode(case, "curve_type").GetDisplayNode().GetColorNode().GetColor(0, background)
     assert background[3] == 0
     (again,) = features_by_lesion(logic.analyze(case).wait()).values()
     assert again == pytest.approx(features, rel=1e-9)
@@ -155,4 +195,4 @@ if __name__ == "__main__":
     mrml.start()
     mrml.close_scene()
     clicked_case(Logic())
-    mrml.save_scene(STORED_SCENE.with_name(f"format-{state.FORMAT_VERSION}.mrb"))
+    mrml.save_scene(STORED_SCENE.with_name(f"scene_format_{state.FORMAT_VERSION}.mrb"))

@@ -11,7 +11,7 @@ import slicer
 from BreastCADLogic.case.analysis import analyze
 from BreastCADLogic.modalities import load_modality
 
-from ..scene import lesions, results, state, views
+from ..scene import lesions, maps, results, state, views
 from .panel import Panel
 
 TIMEOUT_S = 300
@@ -51,7 +51,7 @@ def walkModality(test: unittest.TestCase, panel: Panel, modality: str) -> None:
     features = results.table(case, "features")
     test.assertEqual(features and features.GetNumberOfRows(), len(expected.lesions[0].features))
     for entry in case.results["maps"]:
-        volume = views.mapNode(case, entry["name"], entry["view"])
+        volume = maps.mapNode(case, entry["name"], entry["view"])
         test.assertTrue(volume and volume.GetDisplayNode().GetColorNode(), f"{entry['name']} has no colours")
         views.showOverlay(case, entry["name"])
         slicer.app.processEvents()

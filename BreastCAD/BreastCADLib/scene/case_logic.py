@@ -18,7 +18,7 @@ from BreastCADLogic.learning.model_file import load_model, shipped_model_names
 from BreastCADLogic.modalities import load_modality
 from BreastCADLogic.worker.mailbox import Worker
 
-from . import cohorts, frames, layouts, lesions, markups, results, segments, state, views
+from . import cohorts, frames, images, layouts, lesions, maps, markups, results, segments, state, views
 from .exams import Exams, toExam
 from .nodes import Node, removeNodes
 from .state import Case
@@ -142,14 +142,14 @@ class CaseLogic(slicer.util.VTKObservationMixin):
             with scratchFolder(self.worker) as folder:
                 argument = yield from self._request(case, folder)
                 inputs = results.signature(case)
-                outlines = yield job("analyze", case=argument, folder=folder, survey=case.survey)
+                reply = yield job("analyze", case=argument, folder=folder, survey=case.survey)
                 overlay, _ = views.shownOverlay(case)
-                yield from results.loadResults(case, folder, inputs)
-                lesions.showOutlines(case, outlines)
+                yield from results.loadResults(case, self.worker, reply, inputs)
+                lesions.showOutlines(case, reply["outlines"])
             results.markIfStale(case)
             if state.parameters().case == case:
                 self.show(case)
-                if views.mapNode(case, overlay):
+                if maps.mapNode(case, overlay):
                     views.showOverlay(case, overlay)
             return case.results
 
@@ -331,7 +331,7 @@ def _changed(case: Case, values: dict[str, Any]) -> dict[str, Any]:
 def _addPicture(case: Case, path: Path, title: str) -> Node:
     picture = read_picture(path)
     pixels = picture.image.voxels if picture.rgb is None else picture.rgb[None]
-    volume = frames.addVolume(pixels, picture.image.grid, f"{case.name} {title.lower()}")
+    volume = frames.addVolume(images.imageFrom(pixels), picture.image.grid, f"{case.name} {title.lower()}")
     volume.SetAttribute(frames.MODALITY_ATTRIBUTE, case.modalityName)
     volume.SetAttribute(frames.SYNTHETIC_ATTRIBUTE, "true" if picture.synthetic else None)
     volume.CreateDefaultDisplayNodes()

@@ -17,11 +17,11 @@ from BreastCADLogic.errors import InputError
 from BreastCADLogic.worker import handover, likeness
 from BreastCADLogic.worker.mailbox import Worker
 
-from . import frames
+from . import frames, images
 from .geometry import localGrid, toWorld
-from .nodes import Node, addNode
+from .nodes import Node
 from .state import KEY_ATTRIBUTE, Case
-from .task import Steps, job, scratchFolder
+from .task import Steps, job
 
 
 @dataclass
@@ -117,6 +117,8 @@ class Exams:
         repicked = link.opened and settings != case.origin.get("settings")
         if not nodes or (description["order"] is None and repicked):
             yield from self._addNodes(case, exam, description)
+            for _ in frames.fingerprints(case.examNodes):
+                yield "Checking the exam"
             digest = frames.examDigest(case.examNodes)
             description = yield job("inspect", case=exam.argument(), likeness=self._likeness(case))
         if description["synthetic"] and not settings.get("synthetic"):
@@ -209,31 +211,27 @@ class Exams:
         return settings | paths
 
     def _addNodes(self, case: Case, exam: Handover, description: dict[str, Any]) -> Steps[None]:
-        earlier, nodes = case.examNodes, []
         grids = [handover.grid_from_json(stored) for stored in description["grids"]]
-        name = case.name + (" (synthetic)" if description["synthetic"] else "")
-        try:
-            with scratchFolder(self._worker) as folder:
-                paths = yield job("frames", case=exam.argument(), folder=folder)
-                if case.modality.frame_axis:
-                    nodes.append(addNode("vtkMRMLSequenceNode", name))
-                    nodes[0].SetIndexName("frame")
-                    nodes[0].SetIndexUnit("")
-                for index, path in enumerate(paths):
-                    yield "Loading the exam"
-                    pixels = np.load(path)
-                    if case.modality.frame_axis:
-                        frames.appendFrame(nodes[0], pixels, grids[0])
-                        continue
-                    # Marks keep their place on a picture only if it keeps its size in the scene.
-                    stays = index < len(earlier) and localGrid(earlier[index]).shape == grids[index].shape
-                    grid = localGrid(earlier[index]) if stays else grids[index]
-                    nodes.append(
-                        frames.addVolume(pixels, grid, f"{name} view {index + 1}" if paths[1:] else name)
-                    )
-        except BaseException:
-            frames.removeExam(nodes)
-            raise
+        grid = frames.reversedIfLeftHanded(grids[0]) if case.modality.frame_axis else grids[0]
+        offers = yield job("frames", case=exam.argument())
+        yield "Loading the exam"
+        loaded, wanted = [], []
+        for offer in offers:
+            loaded.append(images.emptyImage(offer["shape"], offer["dtype"]))
+            wanted += images.allPlanes(offer, images.arrayOf(loaded[-1])[:: 1 if grid is grids[0] else -1])
+        yield from images.fetch(self._worker, wanted)
+
+        earlier, name = case.examNodes, case.name + (" (synthetic)" if description["synthetic"] else "")
+        if case.modality.frame_axis:
+            nodes = [frames.addSequence(loaded, grid, name)]
+        else:
+            # Marks keep their place on a picture only if it keeps its size in the scene.
+            for view, old in enumerate(map(localGrid, earlier[: len(grids)])):
+                grids[view] = old if old.shape == grids[view].shape else grids[view]
+            nodes = [
+                frames.addVolume(image, grids[view], f"{name} view {view + 1}" if loaded[1:] else name)
+                for view, image in enumerate(loaded)
+            ]
         for node in nodes:
             node.SetAttribute(frames.MODALITY_ATTRIBUTE, case.modalityName)
             frames.shownVolume(node).CreateDefaultDisplayNodes()

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 import slicer
-from vtkmodules.util.numpy_support import vtk_to_numpy
+import vtk
 
 from BreastCADLogic.errors import InputError
 from BreastCADLogic.imaging.alignment import fill_same_space
@@ -15,6 +15,7 @@ from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.worker.likeness import fingerprint, sample_indices
 
 from .geometry import ijkToRas, imageOf, localGrid, moved, roughly, toWorld
+from .images import arrayOf
 from .nodes import Node, addNode, removeNodes
 
 RESULT_ATTRIBUTE = "BreastCAD.Result"
@@ -62,13 +63,7 @@ def shownVolume(node: Node) -> Node:
     if not node.IsA("vtkMRMLSequenceNode"):
         return node
     logic = slicer.modules.sequences.logic()
-    browser = logic.GetFirstBrowserNodeForSequenceNode(node)
-    if browser is None:
-        browser = addNode("vtkMRMLSequenceBrowserNode", f"{node.GetName()} browser")
-        with slicer.util.NodeModify(browser):
-            browser.SetAndObserveMasterSequenceNodeID(node.GetID())
-            # The proxy then shares each frame's memory rather than copying it.
-            browser.SetSaveChanges(node, True)
+    browser = logic.GetFirstBrowserNodeForSequenceNode(node) or _addBrowser(node)
     if browser.GetProxyNode(node) is None:
         logic.UpdateProxyNodesFromSequences(browser)
     proxy = browser.GetProxyNode(node)
@@ -100,10 +95,7 @@ def worldGrid(node: Node) -> Grid:
 
 
 def pixelsOf(volume: Node) -> np.ndarray:
-    """A view of shape (slice, row, column), with a last axis if there are several components."""
-    image = imageOf(volume)
-    flat = vtk_to_numpy(image.GetPointData().GetScalars())
-    return flat.reshape(*reversed(image.GetDimensions()), *flat.shape[1:])
+    return arrayOf(imageOf(volume))
 
 
 def seriesFrames(nodes: Sequence[Node]) -> list[np.ndarray]:
@@ -152,25 +144,39 @@ def filesBehind(nodes: Sequence[Node], *, onlyDicom: bool = False) -> list[Path]
     return list(dict.fromkeys(paths)) if all(path.is_file() for path in paths) else []
 
 
-def addVolume(pixels: np.ndarray, grid: Grid, name: str, className: str = "vtkMRMLScalarVolumeNode") -> Node:
-    volume = addNode("vtkMRMLVectorVolumeNode" if pixels.ndim == 4 else className, name)
-    if pixels.ndim == 4:
+def addVolume(
+    image: vtk.vtkImageData, grid: Grid, name: str, className: str = "vtkMRMLScalarVolumeNode"
+) -> Node:
+    isColour = image.GetNumberOfScalarComponents() > 1
+    volume = addNode("vtkMRMLVectorVolumeNode" if isColour else className, name)
+    if isColour:
         volume.SetVoxelVectorType(volume.VoxelVectorTypeColorRGB)
-    _fill(volume, pixels, grid)
+    _fill(volume, image, grid)
     return volume
 
 
-def appendFrame(sequence: Node, voxels: np.ndarray, grid: Grid) -> None:
-    if np.linalg.det(grid.index_to_lps) > 0:
-        # Left-handed in Slicer's axis order: it would reverse the slices when it loads a saved scene.
-        flip = np.diag([-1.0, 1, 1, 1])
-        flip[0, 3] = grid.shape[0] - 1
-        voxels, grid = voxels[::-1], Grid(grid.shape, grid.index_to_lps @ flip)
-    # The sequence copies what it is given, so the frame is filled afterwards.
-    frame = sequence.SetDataNodeAtValue(
-        slicer.vtkMRMLScalarVolumeNode(), str(sequence.GetNumberOfDataNodes())
-    )
-    _fill(frame, voxels, grid)
+def reversedIfLeftHanded(grid: Grid) -> Grid:
+    """Slicer would reverse such a sequence's slices when it loads a saved scene."""
+    flip = np.diag([-1.0, 1, 1, 1])
+    flip[0, 3] = grid.shape[0] - 1
+    # Its axis order is the reverse of the array's, which changes the sign.
+    return Grid(grid.shape, grid.index_to_lps @ flip) if np.linalg.det(grid.index_to_lps) > 0 else grid
+
+
+def addSequence(images: Sequence[vtk.vtkImageData], grid: Grid, name: str) -> Node:
+    sequence = addNode("vtkMRMLSequenceNode", name)
+    sequence.SetIndexName("frame")
+    sequence.SetIndexUnit("")
+    for index, image in enumerate(images):
+        # The sequence copies what it is given, so the frame is filled afterwards.
+        _fill(sequence.SetDataNodeAtValue(slicer.vtkMRMLScalarVolumeNode(), str(index)), image, grid)
+    # Slicer's own proxy would first build a histogram of a whole frame.
+    proxy = addNode("vtkMRMLScalarVolumeNode", name)
+    proxy.CreateDefaultDisplayNodes()
+    proxy.GetDisplayNode().SetAutoWindowLevel(False)
+    _addBrowser(sequence, proxy)
+    fitWindow(shownVolume(sequence))
+    return sequence
 
 
 def removeExam(nodes: Sequence[Node]) -> None:
@@ -180,13 +186,20 @@ def removeExam(nodes: Sequence[Node]) -> None:
         removeNodes(filter(None, [browser, browser and browser.GetProxyNode(node), node]))
 
 
-def _fill(volume: Node, pixels: np.ndarray, grid: Grid) -> None:
+def _addBrowser(sequence: Node, proxy: Node | None = None) -> Node:
+    browser = addNode("vtkMRMLSequenceBrowserNode", f"{sequence.GetName()} browser")
+    with slicer.util.NodeModify(browser):
+        browser.SetAndObserveMasterSequenceNodeID(sequence.GetID())
+        if proxy:
+            browser.AddProxyNode(proxy, sequence, False)
+        # The proxy then shares each frame's memory rather than copying it.
+        browser.SetSaveChanges(sequence, True)
+    return browser
+
+
+def _fill(volume: Node, image: vtk.vtkImageData, grid: Grid) -> None:
     volume.SetIJKToRASMatrix(ijkToRas(grid))
-    # Slicer's images cannot hold these types.
-    stored = {"bool": "uint8", "int64": "float64", "uint64": "float64", "float16": "float32"}
-    slicer.util.updateVolumeFromArray(
-        volume, pixels.astype(stored.get(pixels.dtype.name, pixels.dtype), copy=False)
-    )
+    volume.SetAndObserveImageData(image)
 
 
 def _volumes(nodes: Sequence[Node]) -> Iterator[Node]:

@@ -1,16 +1,18 @@
 """Parameter maps as volumes with their colours, units and legends."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import slicer
+import vtk
 
-from BreastCADLogic.imaging.volume_files import read_volumes
+from BreastCADLogic.imaging.grid import Grid
+from BreastCADLogic.worker.planes import Offer, checksums
 
+from . import images
 from .frames import RESULT_ATTRIBUTE, addVolume
-from .geometry import moved
 from .nodes import Node, addNode
+from .state import Case
 
 VIEW_ATTRIBUTE = "BreastCAD.View"
 COLOUR_NODE_IDS = {
@@ -20,11 +22,45 @@ COLOUR_NODE_IDS = {
 }
 
 
-def addMap(entry: dict[str, Any], folder: Path, examToScene: np.ndarray, name: str) -> list[Node]:
+class MapVoxels:
+    """A map on its way from the worker. It takes over the earlier map's image, and fetches only what differs.
+
+    A further lesion changes a few planes of a whole-exam map.
+    """
+
+    def __init__(self, offer: Offer, earlier: Node | None) -> None:
+        image = earlier and earlier.GetImageData()
+        pixels = images.arrayOf(image) if image and image.GetPointData().GetScalars() else np.empty(0)
+        self._isReused = (list(pixels.shape), pixels.dtype.name) == (offer["shape"], offer["dtype"])
+        if self._isReused:
+            self._image = image
+            changed = np.flatnonzero(np.not_equal(checksums(pixels), offer["checksums"])).tolist()
+            self.wanted = [images.Wanted(offer, plane, np.empty_like(pixels[plane])) for plane in changed]
+        else:
+            self._image = images.emptyImage(offer["shape"], offer["dtype"])
+            self.wanted = images.allPlanes(offer, images.arrayOf(self._image))
+
+    def finish(self) -> vtk.vtkImageData:
+        """Once `wanted` is fetched. Only this changes the earlier map."""
+        pixels = images.arrayOf(self._image)
+        for each in self.wanted if self._isReused else ():
+            pixels[each.plane] = each.target
+        self._image.GetPointData().GetScalars().Modified()
+        return self._image
+
+
+def mapNode(case: Case, name: str | None, view: int = 0) -> Node | None:
+    wanted = name, str(view)
+    for node in case.resultNodes if name else ():
+        if (node.GetAttribute(RESULT_ATTRIBUTE), node.GetAttribute(VIEW_ATTRIBUTE)) == wanted:
+            return node
+    return None
+
+
+def addMap(entry: dict[str, Any], image: vtk.vtkImageData, grid: Grid, name: str) -> list[Node]:
     """One of the `maps` of results.json: its volume, then its own colour table if it has classes."""
-    (image,) = read_volumes([folder / entry["file"]]).frames
     className = "vtkMRMLLabelMapVolumeNode" if entry["classes"] else "vtkMRMLScalarVolumeNode"
-    volume = addVolume(image.voxels, moved(image.grid, examToScene), name, className)
+    volume = addVolume(image, grid, name, className)
     volume.SetAttribute(RESULT_ATTRIBUTE, entry["name"])
     volume.SetAttribute(VIEW_ATTRIBUTE, str(entry["view"]))
     if entry["unit"]:

@@ -1,18 +1,20 @@
-"""A results folder as nodes in one folder of the scene, and whether they still match their inputs."""
+"""A case's results as nodes in one folder of the scene, and whether they still match their inputs."""
 
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from BreastCADLogic.case.measurement import Plot, Series
-from BreastCADLogic.case.result_files import lesion_from_json, plain_json, read_results
+from BreastCADLogic.case.result_files import lesion_from_json, plain_json
 from BreastCADLogic.case.results import LesionResult, Score
 from BreastCADLogic.errors import InputError
 from BreastCADLogic.features.catalogue import catalogue_of
+from BreastCADLogic.worker.handover import grid_from_json
+from BreastCADLogic.worker.mailbox import Worker
 
-from . import frames, lesions, maps, tables
+from . import frames, images, lesions, maps, tables
 from .exams import toExam
+from .geometry import moved
 from .nodes import Node, folderOf, putInFolder, removeNodes, setReferenced
 from .state import Case
 from .task import Steps
@@ -64,16 +66,23 @@ def markIfStale(case: Case) -> None:
             putInFolder([], folder, f"{case.name} results{suffix}")
 
 
-def loadResults(case: Case, folder: Path, inputs: dict[str, Any]) -> Steps[None]:
+def loadResults(case: Case, worker: Worker, reply: dict[str, Any], inputs: dict[str, Any]) -> Steps[None]:
     """Replace the case's results. Until the last step the earlier ones stand, and a cancel leaves them."""
-    document, added = read_results(folder), []
+    document, arriving, added = reply["document"], [], []
+    grids = [
+        moved(grid_from_json(stored), np.linalg.inv(toExam(case, entry["view"])))
+        for entry, stored in zip(document["maps"], reply["grids"], strict=True)
+    ]
+    for entry, offer in zip(document["maps"], reply["offers"], strict=True):
+        arriving.append(maps.MapVoxels(offer, maps.mapNode(case, entry["name"], entry["view"])))
+    yield "Loading the maps"
+    yield from images.fetch(worker, [plane for voxels in arriving for plane in voxels.wanted])
+
     marking = " (synthetic)" if document["synthetic"] else ""
     try:
-        for entry in document["maps"]:
-            yield "Loading the maps"
+        for entry, voxels, grid in zip(document["maps"], arriving, grids, strict=True):
             view = f", view {entry['view'] + 1}" if case.viewNodes[1:] else ""
-            name = f"{entry['title']}{view}{marking}"
-            added += maps.addMap(entry, folder, np.linalg.inv(toExam(case, entry["view"])), name)
+            added += maps.addMap(entry, voxels.finish(), grid, f"{entry['title']}{view}{marking}")
         for role in ("features", "scores"):
             added.append(tables.addTable(f"{case.name} {role}{marking}"))
             added[-1].SetAttribute(ROLE_ATTRIBUTE, role)

@@ -10,7 +10,7 @@ from BreastCADLogic.imaging.grid import Grid
 from . import frames, layouts
 from .geometry import flipRasLps
 from .lesions import SceneLesion
-from .maps import VIEW_ATTRIBUTE
+from .maps import mapNode
 from .nodes import Node, referenced
 from .state import Case, cases
 
@@ -118,16 +118,6 @@ def shownOverlay(case: Case) -> tuple[str | None, float]:
         if name := names.get(layers.GetForegroundVolumeID()) or names.get(layers.GetLabelVolumeID()):
             return name, layers.GetForegroundOpacity()
     return None, USUAL_OPACITY
-
-
-def mapNode(case: Case, name: str | None, view: int = 0) -> Node | None:
-    for node in case.resultNodes if name else ():
-        if (node.GetAttribute(frames.RESULT_ATTRIBUTE), node.GetAttribute(VIEW_ATTRIBUTE)) == (
-            name,
-            str(view),
-        ):
-            return node
-    return None
 
 
 def crosshair() -> Node | None:

@@ -1,0 +1,63 @@
+"""VTK images as arrays, and filling them with the arrays that the worker offers."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import vtk
+from vtkmodules.util.numpy_support import get_vtk_array_type, vtk_to_numpy
+
+from BreastCADLogic.worker.mailbox import Worker
+from BreastCADLogic.worker.planes import PLANES_FILE, Offer, read_planes, stored_type
+
+from .task import Steps, job
+
+BYTES_AT_ONCE = 48_000_000
+
+
+class Wanted(NamedTuple):
+    """One plane of an offered array, and where it goes."""
+
+    offer: Offer
+    plane: int
+    target: np.ndarray
+
+
+def arrayOf(image: vtk.vtkImageData) -> np.ndarray:
+    """A view of shape (slice, row, column), with a last axis if there are several components."""
+    flat = vtk_to_numpy(image.GetPointData().GetScalars())
+    return flat.reshape(*reversed(image.GetDimensions()), *flat.shape[1:])
+
+
+def emptyImage(shape: Sequence[int], dtype: str) -> vtk.vtkImageData:
+    image = vtk.vtkImageData()
+    image.SetDimensions(shape[2::-1])
+    image.AllocateScalars(get_vtk_array_type(np.dtype(dtype)), shape[3] if shape[3:] else 1)
+    return image
+
+
+def imageFrom(pixels: np.ndarray) -> vtk.vtkImageData:
+    image = emptyImage(pixels.shape, stored_type(pixels))
+    arrayOf(image)[:] = pixels
+    return image
+
+
+def allPlanes(offer: Offer, target: np.ndarray) -> list[Wanted]:
+    return [Wanted(offer, index, plane) for index, plane in enumerate(target)]
+
+
+def fetch(worker: Worker, wanted: Sequence[Wanted]) -> Steps[None]:
+    """Fill the targets. The worker then lets go of all that it offered."""
+    batches: list[list[Wanted]] = [[]]
+    room = BYTES_AT_ONCE
+    for each in wanted:
+        if room <= 0:
+            batches.append([])
+            room = BYTES_AT_ONCE
+        batches[-1].append(each)
+        room -= each.target.nbytes
+    path = worker.folder / PLANES_FILE
+    for batch in batches:
+        planes = [(each.offer["number"], each.plane) for each in batch]
+        yield job("planes", path=path, wanted=planes, is_last=batch is batches[-1])
+        read_planes(path, (each.target for each in batch))
