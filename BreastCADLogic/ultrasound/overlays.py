@@ -16,8 +16,9 @@ CROSS_BRIGHTNESS = 150
 CROSS_CONTRAST = 50
 """Grey levels by which all four arms of a caliper outshine all four gaps between them."""
 MAX_CALIPERS = 12
-STROKE_BRIGHTNESS = 200
-STROKE_CONTRAST = 110
+STROKE_BRIGHTNESS = 230
+STROKE_CONTRAST = 130
+"""Any lower, and the fascia in a small picture passes for a drawn line."""
 MIN_STROKE_PIXELS = 15
 DIMMEST_MARK = 100
 

@@ -8,8 +8,8 @@ from scipy import ndimage, special
 
 from ..case.marks import MaskFile
 from ..case.request import CaseRequest
-from ..imaging.grid import Grid
 from ..imaging.image import Image
+from ..imaging.pictures_pixels import picture_grid
 
 PIXEL_MM = 0.1
 FIELD_MM = (34.0, 40.0)
@@ -68,7 +68,7 @@ def write_phantom(folder: Path, seed: int, malignant: bool) -> CaseRequest:
     from ..imaging.volume_files import write_image
 
     phantom = simulate(seed, malignant)
-    grid = Grid.axial((1, *phantom.inside.shape), (1.0, PIXEL_MM, PIXEL_MM))
+    grid = picture_grid(len(phantom.inside), phantom.inside.shape[1], (PIXEL_MM, PIXEL_MM))
     folder.mkdir(parents=True, exist_ok=True)
     files = {"image": phantom.b_mode, "strain": phantom.strain, "mask": phantom.inside.astype(np.uint8)}
     for name, pixels in files.items():

@@ -28,7 +28,7 @@ from ..learning.retraining import Card, rebuild
 from ..learning.settings import TrainingSettings
 from ..progress import Progress, part_of, silent
 from .catalogue import LOG_DIAMETER, RELATIVE, keys_of
-from .classifier import RankedSvm
+from .classifier import SvmAndLexicon
 from .exam import UltrasoundExam
 from .measure import measure_lesion
 from .modality import DEFAULT_MODEL, MODALITY, UNSCALED_MODEL
@@ -141,7 +141,7 @@ def _features(marked: Marked) -> dict[str, float | None]:
 
 
 def _train(name: str, keys: list[str], data: Dataset) -> tuple[Model, Card]:
-    engine, arm = Engine(PLAN, SEED), Arm(name, name, keys, RankedSvm())
+    engine, arm = Engine(PLAN, SEED), Arm(name, name, keys, SvmAndLexicon(keys))
     scored = engine.cross_validate(arm, data, with_rules=True)
     fit, rules = engine.fit(arm, data), engine.learn_rules(scored.scores, data.lesion_labels)
     settings = TrainingSettings(name=name, origin=ORIGIN, seed=SEED)
@@ -159,7 +159,7 @@ def _train(name: str, keys: list[str], data: Dataset) -> tuple[Model, Card]:
         models[QUOTED_VARIANT],
         features=whole.features,
         most_missing=whole.most_missing,
-        protocol="ranked-svm",
+        protocol="svm-and-lexicon",
     )
     return model, card
 

@@ -13,6 +13,7 @@ from BreastCADLogic.errors import InputError
 from BreastCADLogic.learning import TrainingSettings, load_model, train_table
 from BreastCADLogic.tables.feature_table import read_feature_table
 from BreastCADLogic.ultrasound import retrain
+from BreastCADLogic.ultrasound.classifier import DESCRIPTORS, SvmAndLexicon
 from BreastCADLogic.ultrasound.modality import MODALITY
 from Testing.phantoms import phantom_sheet
 from Testing.ultrasound.scans import analysed, box_around, overlap_with, phantom, probability, saved
@@ -39,6 +40,18 @@ def test_the_card_quotes_the_shipped_model(name):
     page = (Path(__file__).parents[2] / "docs/ultrasound.md").read_text(encoding="utf-8")
     assert "{:.3f} ({:.3f}–{:.3f})".format(validation.auc, *validation.auc_ci) in page
     assert (validation.lesions, validation.cancers) == (252, 98)
+
+
+def test_the_lexicon_score_weighs_a_finding_only_as_radiologists_do():
+    keys = retrain.MODEL_KEYS["ultrasound"]
+    names = [key.rpartition(".")[2] for key in keys]
+    x = np.random.default_rng(0).normal(size=(2000, len(keys)))
+    # In this hospital cancers are tall, as everywhere, but enhance where others cast a shadow.
+    labels = (x[:, names.index("tallness")] + x[:, names.index("posterior")] > 0).astype(int)
+    weights = dict(zip(names, SvmAndLexicon(keys)._lexicon_score(x, labels, np.ones(2000))[0], strict=True))
+    assert weights["tallness"] == weights["roundness"] == -weights["layering"] > 0.2
+    assert weights["posterior"] == 0
+    assert all(weights[name] * sign >= 0 for signs in DESCRIPTORS.values() for name, sign in signs.items())
 
 
 def test_the_lo_protocol_compares_strain_with_b_mode(tmp_path, sheet):
