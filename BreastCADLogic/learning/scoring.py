@@ -8,6 +8,7 @@ import numpy as np
 
 from ..case.results import Driver, Score, ScoringContext
 from ..errors import InputError, NotMeasurableError
+from ..features.catalogue import describe
 from ..formatting import listed
 from .categories import SCORE_GROUPS, score_groups, suggested_band
 from .model import Model
@@ -79,13 +80,13 @@ def check_lesion(
     if model.modality and not context.modality:
         warnings.append("How these features were measured is not recorded, so it could not be checked.")
     outside = [
-        f"{feature.key} is {value:.4g} (trained on {feature.minimum:.4g} to {feature.maximum:.4g})"
+        f"{_title(feature.key)} is {value:.4g} (trained on {feature.minimum:.4g} to {feature.maximum:.4g})"
         for feature, value in zip(model.features, values.tolist(), strict=True)
         if max(feature.minimum - value, value - feature.maximum)
         > RANGE_MARGIN * (feature.maximum - feature.minimum)
     ]
     if outside:
-        warnings.append(f"The lesion lies outside the training range: {listed(outside, 4)}.")
+        warnings.append(f"The lesion lies outside the training range: {listed(outside, 3)}.")
     return warnings + _acquisition_warnings(model, context.acquisition)
 
 
@@ -105,6 +106,11 @@ def group_of(model: Model, score: float) -> str | None:
     return SCORE_GROUPS[int(score_groups(model.group_limits, np.array(score)))]
 
 
+def _title(key: str) -> str:
+    feature = describe(key)
+    return feature.title if feature else key
+
+
 def _mismatch(model: Model, modality: str, method: Mapping[str, Any]) -> str:
     if not model.modality or not modality:
         return ""
@@ -115,6 +121,11 @@ def _mismatch(model: Model, modality: str, method: Mapping[str, Any]) -> str:
         )
     for name, trained in model.method.items():
         used = method.get(name)
+        if name == "radiomics_parameters" and used != trained:
+            return (
+                f"The model {model.name} was trained with {'another' if used else 'a'} pyradiomics parameter "
+                "file. Give that same file with --radiomics-parameters."
+            )
         if (list(used) if isinstance(used, tuple) else used) != trained:
             return (
                 f"The model {model.name} was trained on features measured with {name} = {trained}, "

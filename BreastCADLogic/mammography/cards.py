@@ -41,14 +41,14 @@ def card_figures(training: Training) -> dict[str, Any]:
 
 
 def _auc(lesions: pd.DataFrame, chosen: np.ndarray, validation: dict[str, Any]) -> dict[str, Any]:
-    """Among the chosen lesions. All of them trained, so all count towards the noise of training."""
+    """Among the chosen lesions. All lesions trained, but only these move the AUC a second time."""
     benign, cancers = lesions.groupby("malignant")["patient_id"].nunique()
     lesions = lesions[chosen]
     scores = lesions.filter(like="lesion_score_").to_numpy().T
     bootstrap = PatientBootstrap(pd.factorize(lesions["patient_id"])[0], lesions["malignant"].to_numpy(), 0)
     auc = bootstrap.auc(scores)
     interval = bootstrap.auc_interval(auc, bootstrap.auc_draws(scores))
-    noise = PROTOCOLS[validation["protocol"]].plan.training_noise
+    noise = PROTOCOLS[validation["protocol"]].plan.training_noise * float(chosen.mean())
     interval = widened(auc, interval, noise, len(validation["features"]), benign, cancers)
     return {"lesions": len(lesions), "auc": auc, "auc_ci": interval}
 

@@ -10,7 +10,7 @@ from scipy.special import ndtri
 
 
 def widened(
-    auc: float, interval: list[float], noise: int, features: int, benign: int, cancers: int
+    auc: float, interval: list[float], noise: float, features: int, benign: int, cancers: int
 ) -> list[float]:
     """A cross-validated AUC's interval, from one that holds the scores fixed.
 
