@@ -102,6 +102,8 @@ def detached(region: np.ndarray, bright: np.ndarray, index: np.ndarray, grid: Gr
             continue
         for share in (0.45, 0.7, 0.9):
             core = nearest_component(depth_mm > share * radius_mm, np.array(centre), grid)
+            if sprawls(core, grid) and np.count_nonzero(core) > 0.1 * np.count_nonzero(part):
+                continue
             reach_mm = (
                 share * radius_mm + max(0.25 * radius_mm, step_mm / 2) + step_mm / 2 * (solid is not part)
             )

@@ -40,9 +40,15 @@ BRIGHT_SHARE = 0.78
 SLOW_PERCENT = 50
 LARGEST_SLOW_ML = 15
 """A region that enhances slowly and is larger than this is the breast's own gland."""
+LONGEST_WEB_MM = 35
+WEB_SHARE = 0.15
+"""A slow region that runs out of the box, and fills less of its bounds than this, is gland too."""
+GLAND = "There is nothing that enhances more than gland: slowly, and over a wide region."
 BRIGHTEST_SHARE = 1.3
 """Of the lesion's median rise. Vessels and hot spots beyond it would drag the lesion's cluster up."""
 MOST_WIDENINGS = 1
+MOST_MISSES = 1
+"""Boxes whose lesion leaves out the click. A wall about it closes in the next box, or is none."""
 MOST_ROUNDS = 8
 MOST_POINTS_FITTED = 30_000
 
@@ -69,6 +75,8 @@ def segment_lesion(exam: DceExam, seed: Mark, settings: DceSettings) -> Mask:
                 "is on something long and thin, like a vessel or the skin. "
                 "Click in the lesion's centre, mark it as non-mass"
             )
+            if mask.count * grid.voxel_volume_mm3 > 1000 * LARGEST_SLOW_ML:
+                break
         elif mask:
             return mask
     raise InputError(f"{where} {reason}, or give a mask.")
@@ -82,15 +90,20 @@ def _grown_mask(
     dynamics = dynamics.until(dynamics.timeline.nearest(times_s[-1]))
     window = grid.grow(_voxel_window(click), settings.box_mm / 2)
     motion = None if settings.motion == "off" else find_motion(dynamics, window, refine=False)
-    widenings = 0
+    widenings, misses = 0, 0
     while True:
         block = motion.corrected(dynamics, window) if motion else dynamics.crop(window)
         box = _Box.of(block, click - [span.start for span in window], times_s, grid.slice_axis)
         inside = box.segment(settings)
         if inside is not None:
             mask = Mask.from_voxels(inside, grid, window)
+            misses += not box.holds_click(inside)
+            if misses > MOST_MISSES:
+                return None
             if enclosing([window, grid.grow(mask.window, RIM_MM)]) != window:
                 extent_mm = float((np.array(mask.voxels.shape) * grid.spacing_mm).max())
+                if extent_mm > LONGEST_WEB_MM and box.is_web(inside, mask):
+                    raise NotMeasurableError(GLAND)
                 window = enclosing([window, grid.grow(mask.window, max(extent_mm / 3, 2 * RIM_MM))])
                 continue
             if box.holds_click(inside):
@@ -141,9 +154,7 @@ class _Box:
             # A faint lesion may stand on enhancing gland, which a low first threshold floods.
             inside = self._settled(0.75 * level, start, settings)
             if inside is None or self._is_gland(inside):
-                raise NotMeasurableError(
-                    "There is nothing that enhances more than gland: slowly, and over a wide region."
-                )
+                raise NotMeasurableError(GLAND)
         if inside is None:
             return None
         inside = filled(inside, self.grid, mass=_is_mass(settings))
@@ -161,7 +172,9 @@ class _Box:
         if whole and not (rest.size > 3 * np.count_nonzero(piece) and np.median(rest) > 0.5 * level):
             return piece
         solid = filled(wall, self.grid, mass=True)
-        if np.count_nonzero(solid & ~wall & ~piece) < 0.5 * np.count_nonzero(piece):
+        # A web of gland has holes too, but small ones.
+        least_centre = max(0.5 * np.count_nonzero(piece), 0.25 * np.count_nonzero(wall))
+        if np.count_nonzero(solid & ~wall & ~piece) < least_centre:
             return piece
         body = without_vessels(solid, start, self.grid, mass=True)
         # Where the box cuts a wall open, most of it looks like a branch; the box must grow first.
@@ -173,16 +186,20 @@ class _Box:
             detached(inside, self.rise > BRIGHT_SHARE * self._start[1], self.click, self.grid)
         )
 
+    def is_web(self, inside: np.ndarray, mask: Mask) -> bool:
+        slow = 100 * self.rise[inside].sum() < SLOW_PERCENT * self.baseline[inside].sum()
+        return bool(slow and mask.voxels.mean() < WEB_SHARE)
+
     def _is_gland(self, inside: np.ndarray) -> bool:
         """Large, slow, still rising, and set in fat: a tissue that is neither air nor like itself."""
         if np.count_nonzero(inside) * self.grid.voxel_volume_mm3 <= 1000 * LARGEST_SLOW_ML:
             return False
         baseline = self.baseline[inside].mean()
         percents = 100 * self.curves[:, inside].mean(axis=1) / baseline
-        if percents.mean() >= SLOW_PERCENT or percents[-1] < percents.max():
+        if percents.mean() >= SLOW_PERCENT or percents[-1] < 0.9 * percents.max():
             return False
         around = self.baseline[self._with_rim(inside) & ~inside] / baseline
-        return bool(around.size and np.mean((around > 0.12) & (np.abs(around - 1) > 0.15)) > 0.65)
+        return bool(around.size and np.mean((around > 0.12) & (np.abs(around - 1) > 0.15)) > 0.3)
 
     def _settled(self, first_rise: float, start: np.ndarray, settings: DceSettings) -> np.ndarray | None:
         """Cluster again and again, from the region about `start` that exceeds `first_rise`."""

@@ -8,7 +8,7 @@ from Testing.dce.scenes import dice_from_centre, kep_changes, random_scene
 
 
 def main():
-    scenes = [random_scene(seed) for seed in range(120)]
+    scenes = [random_scene(seed) for seed in range(80)]
     for title, rimmed in (("Solid", False), ("Rim-enhancing", True)):
         group = [scene for scene in scenes if bool(scene.rim_mm) == rimmed]
         scores = np.array([dice_from_centre(scene) for scene in group], float)

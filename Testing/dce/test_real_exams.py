@@ -14,6 +14,7 @@ from BreastCADLogic.dce import DceSettings, catalogue, read_dce
 from BreastCADLogic.dce.dynamics import Dynamics
 from BreastCADLogic.dce.kaiser import assess
 from BreastCADLogic.dce.motion import steadied_lesion
+from BreastCADLogic.errors import InputError
 from BreastCADLogic.imaging.grid import Grid, relative_to
 from BreastCADLogic.imaging.mask import Mask
 from BreastCADLogic.imaging.mask_files import read_masks
@@ -84,6 +85,12 @@ def test_clicks_on_the_duke_cancer_agree_and_stay_in_its_box(duke):
     assert min(dice(*pair) for pair in combinations(masks, 2)) > 0.97
     assert min(dice(mask, threshold_mask) for mask in masks) > 0.85
     assert min(mask.within(grid.whole)[box].sum() / mask.count for mask in masks) > 0.998
+
+
+@pytest.mark.parametrize("index", [(6, 68, 379), (9, 90, 397), (1, 113, 399)])
+def test_a_click_in_the_normal_duke_breast_does_not_flood_its_gland(duke, index):
+    with pytest.raises(InputError, match="nothing that enhances more than gland"):
+        clicked(duke[0], duke[2].grid.to_lps(index))
 
 
 def test_the_duke_curve_is_the_reference_one_until_its_baseline_is_moved_back(duke):
