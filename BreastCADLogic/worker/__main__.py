@@ -5,7 +5,6 @@ Jobs and replies go through files: Slicer's Python has no working threads with w
 """
 
 import importlib
-import json
 import os
 import shutil
 import signal
@@ -14,30 +13,32 @@ import sys
 import threading
 import time
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ..errors import InputError
-from .mailbox import EVENTS_FILE, JOB_FILE, windows_kill_command
+from .mailbox import EVENTS_FILE, JOBS_FILE, Messages, windows_kill_command
 
 IDLE_POLL_S = 0.005
 PARENT_POLL_S = 0.5
+CLEAN_UP_S = 10
 
 
 def serve(folder: Path) -> None:
     from ..case.result_files import plain_json
     from .jobs import Jobs
 
+    requests, events = Messages(folder / JOBS_FILE), Messages(folder / EVENTS_FILE)
+
     def tell(**event: Any) -> None:
-        with (folder / EVENTS_FILE).open("a", encoding="utf-8") as events:
-            events.write(json.dumps(plain_json(event)) + "\n")
+        events.send(plain_json(event))
 
     jobs = Jobs(lambda share_done, step: tell(progress=share_done, step=step))
     while True:
-        while not (folder / JOB_FILE).exists():
+        while not (arrived := requests.receive()):
             time.sleep(IDLE_POLL_S)
-        arguments = json.loads((folder / JOB_FILE).read_bytes())
-        (folder / JOB_FILE).unlink()
+        (arguments,) = arrived
         importlib.invalidate_caches()  # Packages may have been installed since the last job.
         try:
             tell(reply=getattr(jobs, arguments.pop("job"))(**arguments))
@@ -73,5 +74,9 @@ def end_with_parent(folder: Path, parent_pid: int) -> None:
 
 if __name__ == "__main__":
     private_folder = Path(sys.argv[1])
-    threading.Thread(target=end_with_parent, args=(private_folder, int(sys.argv[2])), daemon=True).start()
-    serve(private_folder)
+    watcher = threading.Thread(target=end_with_parent, args=(private_folder, int(sys.argv[2])), daemon=True)
+    watcher.start()
+    # A missing folder means that the watcher is cleaning up, and it has yet to end any other process.
+    with suppress(FileNotFoundError):
+        serve(private_folder)
+    watcher.join(CLEAN_UP_S)

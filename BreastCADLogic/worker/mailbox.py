@@ -10,7 +10,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-JOB_FILE = "job.json"
+JOBS_FILE = "jobs.jsonl"
 EVENTS_FILE = "events.jsonl"
 OUTPUT_FILE = "output.txt"
 PACKAGE_ROOT = Path(__file__).parents[2]
@@ -21,13 +21,34 @@ def windows_kill_command(pid: int) -> list[str]:
     return ["taskkill", "/PID", str(pid), "/T", "/F"]
 
 
+class Messages:
+    """Lines of JSON that one process appends and another reads.
+
+    Nothing is renamed or deleted, which on Windows fails while another process has the file open.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path, self._bytes_read = path, 0
+
+    def send(self, message: Any) -> None:
+        with self._path.open("ab") as file:
+            file.write(json.dumps(message, default=os.fspath).encode() + b"\n")
+
+    def receive(self) -> list[Any]:
+        """Those that have arrived whole since the last call."""
+        with self._path.open("rb") as file:
+            file.seek(self._bytes_read)
+            *lines, unfinished = file.read().split(b"\n")
+            self._bytes_read = file.tell() - len(unfinished)
+        return [json.loads(line) for line in lines]
+
+
 class Worker:
     """One child process, started on the first job, and a folder that only this user can read."""
 
     def __init__(self) -> None:
         self.process: subprocess.Popen[bytes] | None = None
         self._folder: tempfile.TemporaryDirectory[str] | None = None
-        self._bytes_read = 0
 
     @property
     def folder(self) -> Path:
@@ -39,19 +60,13 @@ class Worker:
         """Start a method of `jobs.Jobs`. Only one may run at a time."""
         if self.process is None or self.process.poll() is not None:
             self._start()
-        partial = self.folder / f"{JOB_FILE}.partial"
-        partial.write_text(json.dumps({"job": job, **arguments}, default=os.fspath), encoding="utf-8")
-        partial.replace(self.folder / JOB_FILE)
+        self._jobs.send({"job": job, **arguments})
 
     def events(self) -> list[dict[str, Any]]:
         """What has happened since the last call: `progress`, then one of `reply`, `refused` and `fault`."""
         assert self.process
         exit_code = self.process.poll()
-        with (self.folder / EVENTS_FILE).open("rb") as file:
-            file.seek(self._bytes_read)
-            *lines, unfinished = file.read().split(b"\n")
-            self._bytes_read = file.tell() - len(unfinished)
-        events = [json.loads(line) for line in lines]
+        events = self._events.receive()
         if exit_code is not None:
             output = (self.folder / OUTPUT_FILE).read_text(encoding="utf-8", errors="replace")
             ending = f"The background process ended with code {exit_code}, perhaps for lack of memory."
@@ -75,8 +90,9 @@ class Worker:
             self._folder = None
 
     def _start(self) -> None:
-        (self.folder / EVENTS_FILE).write_bytes(b"")
-        self._bytes_read = 0
+        for name in (JOBS_FILE, EVENTS_FILE):
+            (self.folder / name).write_bytes(b"")
+        self._jobs, self._events = Messages(self.folder / JOBS_FILE), Messages(self.folder / EVENTS_FILE)
         # Libraries' own temporary files, such as an unpacked archive, then go when this folder goes.
         environment = os.environ | {"TMPDIR": str(self.folder)}
         with (self.folder / OUTPUT_FILE).open("wb") as output:

@@ -48,15 +48,22 @@ def run() -> Iterator[Row]:
 
 
 def _case(logic, title, request, peer):
-    seconds, pause_s, case = _timed(logic.openRequest(request))
-    yield Row(f"{title}: start the worker and open", seconds, **peer, note=_note(logic, pause_s))
-    for survey in (False, True) if case.modality.survey else (False,):
+    open_s, open_pause_s, case = _timed(logic.openRequest(request))
+    yield Row(f"{title}: start the worker and open", open_s, **peer, note=_note(logic, open_pause_s))
+    first_s, pause_s, _ = _timed(logic.analyze(case))
+    yield Row(
+        f"{title}: from files to all results",
+        open_s + first_s,
+        **peer,
+        target_ratio=1 / 6 if peer else None,
+        note=_note(logic, max(pause_s, open_pause_s)),
+    )
+    for survey in (True, False) if case.modality.survey else (False,):
         case.survey = survey
-        first_s, *_ = timings = [_timed(logic.analyze(case))[:2] for _ in range(3)]
-        job = f"{title}: Analyze" + (", with whole-exam maps" if survey else "")
-        note = f"first time {first_s[0]:.2f} s; {_note(logic, min(pause for _, pause in timings))}"
-        target = (1 / 6 if survey else 1) if peer else None
-        yield Row(job, min(timings)[0], **peer, target_ratio=target, note=note)
+        seconds, pause_s = min(_timed(logic.analyze(case))[:2] for _ in range(3))
+        job = f"{title}: Analyze again" + (", with whole-exam maps" if survey else "")
+        target = 1 if peer and not survey else None
+        yield Row(job, seconds, **peer, target_ratio=target, note=_note(logic, pause_s))
 
 
 def _timed(task):

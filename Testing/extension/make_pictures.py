@@ -1,6 +1,6 @@
 """Makes the icons and the manual's pictures from phantoms: `python -m Testing.extension.make_pictures`.
 
-The slices are drawn by Slicer's own slice view code, and the panel is the module's, on the tests' host.
+Slicer's own code draws the slices, and VTK the plots. The panel is the module's, on the tests' host.
 """
 
 from pathlib import Path
@@ -10,6 +10,7 @@ from PIL import Image, ImageDraw
 
 from BreastCADLogic.modalities import load_modality
 from Testing.host import desktop, mrml
+from Testing.host.plot_view import PlotView
 from Testing.host.slice_view import SliceView
 from Testing.host.user import User
 from Testing.phantoms import phantom_sheet
@@ -67,11 +68,10 @@ def main():
             if name == "dce":
                 user.choose(user.field("root_sign"), "yes")
                 user.choose(user.field("oedema"), "no")
-                user.choose("overlayBox", "Curve type")
                 panel = user.picture()
                 picture = side_by_side([panel, tiles[name]])
-                picture.paste(view.picture(), (panel.width, SIDE))
-                save(picture.crop((0, 0, picture.width, panel.height)), IMAGES / "module-case.png")
+                picture.paste(PlotView((SIDE, panel.height - SIDE)).picture(), (panel.width, SIDE))
+                save(picture, IMAGES / "module-case.png")
         panel = user.picture()
         top = user.native("resultSection").mapTo(user.window, user.window.rect().topLeft()).y()
         save(
@@ -85,7 +85,8 @@ def main():
         user.click("openSheetButton", phantom_sheet("mammography", Path(folder), 30))
         user.click("trainButton")
         user.ui.sheetEdit.text = "cases.csv"
-        save(user.picture().crop((0, 0, panel.width, 640)), IMAGES / "module-cohort.png")
+        roc = PlotView((SIDE, 640)).picture()
+        save(side_by_side([user.picture().crop((0, 0, panel.width, 640)), roc]), IMAGES / "module-cohort.png")
     widget.cleanup()
 
 

@@ -128,6 +128,11 @@ def selectModule(module):
     user.module = module
 
 
+def showSequenceBrowser(browser):
+    assert browser.IsA("vtkMRMLSequenceBrowserNode")
+    user.frame_toolbar = browser.GetID()
+
+
 def getModuleWidget(module):
     return module_widgets[module]
 
@@ -168,6 +173,7 @@ def start():
     _add_module("SampleData", SampleDataLogic=SampleDataLogic)
     bases = (ScriptedLoadableModule, ScriptedLoadableModuleWidget, ScriptedLoadableModuleTest)
     _add_module("slicer.ScriptedLoadableModule", **{base.__name__: base for base in bases})
+    slicer.modules.sequences.showSequenceBrowser = showSequenceBrowser
     _add_module("slicer.packaging")
     stand_ins = {
         "slicer.packaging": (pip_check, pip_ensure, load_requirements),

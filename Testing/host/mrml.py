@@ -57,6 +57,8 @@ def start():
     scene.AddNode(crosshair)
     application.SetSliceLogics(vtk.vtkCollection())
     scene.AddObserver(scene.NodeAddedEvent, partial(_add_slice_logics, application), -1.0)
+    scene.AddObserver(scene.NodeAddedEvent, _add_item)
+    scene.AddObserver(scene.NodeAboutToBeRemovedEvent, _remove_item)
     layout = slicer.vtkMRMLLayoutLogic()
     layout.SetMRMLScene(scene)
     _add_colour_files()
@@ -75,6 +77,23 @@ def _add_slice_logics(application, scene, event):
             logic.SetSliceNode(node)
             logic.ResizeSliceNode(420, 420)
             application.GetSliceLogics().AddItem(logic)
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _add_item(scene, event, node):
+    """Desktop Slicer's plugins list each new data node at the top of the Data module."""
+    is_data = any(map(node.IsA, ("vtkMRMLDisplayableNode", "vtkMRMLTableNode", "vtkMRMLPlotChartNode")))
+    if is_data and not (node.GetHideFromEditors() or scene.IsBatchProcessing()):
+        tree = slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy(scene)
+        tree.CreateItem(tree.GetSceneItemID(), node)
+
+
+@vtk.calldata_type(vtk.VTK_OBJECT)
+def _remove_item(scene, event, node):
+    if not (scene.IsClosing() or scene.IsImporting() or node.IsA("vtkMRMLSubjectHierarchyNode")):
+        tree = slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy(scene)
+        if item := tree.GetItemByDataNode(node):
+            tree.RemoveItem(item, False, False)
 
 
 def _add_colour_files():

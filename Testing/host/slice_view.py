@@ -20,12 +20,27 @@ MANAGERS = (
 )
 
 
+def require_opengl():
+    if not find_library("OSMesa"):
+        raise SkipTest("OSMesa, which gives OpenGL without a screen, is not installed")
+
+
+def grab(window):
+    window.Render()
+    screen = vtk.vtkWindowToImageFilter()
+    screen.SetInput(window)
+    screen.ReadFrontBufferOff()
+    screen.Update()
+    width, height = window.GetSize()
+    pixels = vtk_to_numpy(screen.GetOutput().GetPointData().GetScalars())
+    return Image.fromarray(pixels.reshape(height, width, 3)[::-1])
+
+
 class SliceView:
     """Use it in a `with` block."""
 
     def __init__(self, name="Red", size=(420, 420)):
-        if not find_library("OSMesa"):
-            raise SkipTest("OSMesa, which gives OpenGL without a screen, is not installed")
+        require_opengl()
         self.logic = mrml.start().application.GetSliceLogicByLayoutName(name)
         self.node = self.logic.GetSliceNode()
         self.logic.ResizeSliceNode(*size)
@@ -86,11 +101,4 @@ class SliceView:
 
     def picture(self):
         self.mapper.SetInputConnection(self.logic.GetImageDataConnection())
-        self.window.Render()
-        grab = vtk.vtkWindowToImageFilter()
-        grab.SetInput(self.window)
-        grab.ReadFrontBufferOff()
-        grab.Update()
-        width, height = self.window.GetSize()
-        pixels = vtk_to_numpy(grab.GetOutput().GetPointData().GetScalars())
-        return Image.fromarray(pixels.reshape(height, width, 3)[::-1])
+        return grab(self.window)

@@ -10,6 +10,7 @@ from BreastCADLib.scene import cursor, frames, layouts, lesions, results, state
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.volume_files import write_image
 from Testing.host import mrml
+from Testing.host.plot_view import PlotView
 from Testing.host.slice_view import SliceView
 from Testing.scene.builders import IJK_TO_RAS, TIMES_S, ball, dynamic_frames, ras_of
 
@@ -67,6 +68,18 @@ def test_volumes_are_ticked_into_an_exam_and_typing_is_checked(user, desktop):
     user.type(user.field("times_s"), TIMES.replace("380", "400"), wait=False)
     user.click("analyzeButton")
     assert case.results["settings"]["times_s"][-1] == 400
+    # Where a button takes no focus, nothing tells the field that the typing has ended.
+    user.field("times_s").text = TIMES.replace("380", "420")
+    user.click("analyzeButton")
+    assert case.results["settings"]["times_s"][-1] == 420
+
+    user.native(user.field("times_s")).insert("1")
+    field = user.native(user.field("times_s"))
+    mrml.close_scene()
+    user.wait()
+    field.editingFinished.emit()
+    user.wait()
+    assert (state.cases(), user.message) == ([], "")
 
 
 def test_findings_overlays_plots_and_the_lesion_list(user):
@@ -100,8 +113,12 @@ def test_findings_overlays_plots_and_the_lesion_list(user):
         assert layers.GetForegroundOpacity() == 0.4
 
         user.choose("plotBox", cursor.TITLE)
+        plot = PlotView()
         view.node.JumpSliceByCentering(*ras_of((7, 14, 18)))
-        view.hover(ras_of((7, 14, 18)))
+        for index in ((7, 14, 28), (7, 14, 18)):
+            view.hover(ras_of(index))
+            signal = [frame[index] for frame in dynamic_frames()]
+            assert plot.drawn_range("Y") == pytest.approx((min(signal), max(signal)), abs=np.ptp(signal) / 10)
     table = layouts.shownChart().GetNthPlotSeriesNode(0).GetTableNode()
     assert slicer.util.arrayFromTableColumn(table, "x0").tolist() == list(TIMES_S)
     assert slicer.util.arrayFromTableColumn(table, "y0").tolist() == [
@@ -121,7 +138,7 @@ def test_findings_overlays_plots_and_the_lesion_list(user):
     assert not user.ui.reportButton.enabled
 
 
-def test_a_second_case_inherits_the_method_but_nothing_of_the_patient(user, tmp_path):
+def test_a_second_case_inherits_the_method_but_nothing_of_the_patient(user, desktop, tmp_path):
     first = small_case(user)
     user.choose(user.field("plasma_curve"), "fast")
     user.choose(user.field("lesion_type"), "non-mass")
@@ -136,6 +153,7 @@ def test_a_second_case_inherits_the_method_but_nothing_of_the_patient(user, tmp_
     assert not first.segmentation(0).GetDisplayNode().GetVisibility()
     user.choose("examBox", "Dynamic")
     assert user.case == first
+    assert desktop.user.frame_toolbar == frames.browserOf(first.examNodes[0]).GetID()
     assert "Mass" in user.read("scoreLabel")
 
     mrml.save_scene(tmp_path / "scene.mrb")

@@ -11,7 +11,17 @@ import vtk
 from scipy.spatial.transform import Rotation
 
 from BreastCADLib.scene import frames, lesions, state
-from BreastCADLogic import Box, CaseRequest, Ellipse, InputError, Outline, analyze, analyze_exam, read_exam
+from BreastCADLogic import (
+    Box,
+    CaseRequest,
+    Ellipse,
+    InputError,
+    Outline,
+    Seed,
+    analyze,
+    analyze_exam,
+    read_exam,
+)
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.mask import Mask
 from BreastCADLogic.imaging.pictures import read_picture
@@ -249,3 +259,7 @@ def test_a_segment_that_is_only_a_surface_is_filled_on_the_exams_grid(logic, sce
     assert segmentation.GetBinaryLabelmapInternalRepresentation(segment_id).GetSpacing()[2] == pytest.approx(
         2
     )
+
+    logic.addMarks(case, [Seed(*GRID.to_lps(CENTRE), name="Clicked")]).wait()
+    assert list(features_by_lesion(logic.analyze(case).wait())) == ["Ball", "Clicked"]
+    assert segmentation.GetSegmentation().GetSourceRepresentationName() == "Closed surface"

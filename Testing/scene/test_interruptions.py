@@ -72,6 +72,20 @@ def test_a_running_job_is_stopped(logic, scene, cause):
     assert_gone([process], folder)
 
 
+@pytest.mark.skipif(sys.platform == "win32", reason="The launcher here is a shell script")
+def test_the_worker_is_stopped_behind_a_launcher(logic, tmp_path, monkeypatch):
+    """In Slicer, `sys.executable` is a launcher that runs Python as its child."""
+    launcher = tmp_path / "Python Slicer"
+    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.chmod(0o700)
+    monkeypatch.setattr(sys, "executable", str(launcher))
+    logic.openPhantom("mammography").wait()
+    started, folder = psutil.Process(logic.worker.process.pid), logic.worker.folder
+    (python,) = started.children()
+    mrml.close_scene()
+    assert_gone([started, python], folder)
+
+
 def test_cancelling_a_report_or_a_cohort_entry_leaves_no_file(logic, tmp_path):
     case = clicked_case(logic)
     task = logic.writeReport(case, tmp_path / "report")

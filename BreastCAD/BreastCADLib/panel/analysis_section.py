@@ -66,7 +66,8 @@ class AnalysisSection(Section):
 
     def analyze(self) -> None:
         case = self.case
-        # A field that was still being typed in has only now been checked.
+        for form in filter(None, (self.panel.exam.form, self.form)):
+            form.finishTyping()
         if not self.missing(case):
             self.runner.run(lambda: self.logic.analyze(case), lambda _: self._onAnalyzed(case))
 

@@ -155,6 +155,8 @@ class CohortSection(Section):
         self.runner.run(lambda: self.logic.runCohort(state.modalityName, state.sheet, **options))
 
     def _onTrain(self) -> None:
+        for form in self.forms:
+            form.finishTyping()
         if invalid := [reason for form in self.forms for reason in form.invalid.values()]:
             self.runner.tell(invalid[0], isProblem=True)
             return

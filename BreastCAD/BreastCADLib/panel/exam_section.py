@@ -3,6 +3,7 @@
 from typing import Any
 
 import qt
+import slicer
 
 from BreastCADLogic.modalities import load_modality, modality_names
 
@@ -17,6 +18,7 @@ from .section import Section
 class ExamSection(Section):
     def connect(self) -> None:
         self._others: list[Node] = []
+        self._browser: Node | None = None
         self.on(self.ui.modalityBox, "activated(int)", self._onModality)
         self.on(self.ui.examBox, "activated(int)", self._onExam)
         self.on(self.ui.moreList, "itemChanged(QListWidgetItem*)", self._onOthersTicked)
@@ -31,6 +33,7 @@ class ExamSection(Section):
             ui.modalityBox, [(load_modality(name).title, name) for name in modality_names()], modality.name
         )
         nodes, choices = case.examNodes if case else [], frames.examChoices(modality)
+        self._showFrameToolbar(frames.browserOf(nodes[0]) if nodes else None)
         choices += [node for node in nodes[:1] if node not in choices]
         prompt = "Choose an exam in the scene" if choices else "No exam yet: open one below"
         prompt = (
@@ -83,6 +86,12 @@ class ExamSection(Section):
                 f"This phantom was simulated as {'malignant' if malignant else 'benign'}."
             ),
         )
+
+    def _showFrameToolbar(self, browser: Node | None) -> None:
+        """Slicer shows it only for sequences that it loads, and would leave it on the last patient's."""
+        if browser and browser is not self._browser:
+            slicer.modules.sequences.showSequenceBrowser(browser)
+        self._browser = browser
 
     def _onModality(self) -> None:
         if (name := self.ui.modalityBox.currentData) != parameters().modalityName:

@@ -78,6 +78,11 @@ class OptionsForm:
                 field.setCursorPosition(0)
         setText(self._notice, " ".join(self.invalid.values()))
 
+    def finishTyping(self) -> None:
+        """In macOS's own style a button takes no focus, so a click on it does not end the typing."""
+        for name in list(self._shownText):
+            self._onTyped(self.options[name])
+
     def forgetTyping(self) -> None:
         self.invalid.clear()
         self._shownText.clear()
@@ -121,8 +126,8 @@ class OptionsForm:
 
     def _onTyped(self, option: Option) -> None:
         text = self.fields[option.name].text
-        # Shown values are rounded: merely leaving a field must not replace them.
-        if text != self._shownText.get(option.name) or option.name in self.invalid:
+        # Shown values are rounded, so merely leaving a field is no edit. Nor is text typed for another case.
+        if text != self._shownText.get(option.name, text) or option.name in self.invalid:
             self._act(lambda: self._accept(option, text))
 
     def _accept(self, option: Option, text: str) -> None:

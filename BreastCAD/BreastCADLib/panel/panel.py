@@ -93,6 +93,7 @@ class Panel(slicer.util.VTKObservationMixin):
             message = message or str(problem)
         try:
             for each in state.cases():
+                lesions.followLesions(each)
                 results.markIfStale(each)
             if case:
                 self.lesions = lesions.allLesions(case)

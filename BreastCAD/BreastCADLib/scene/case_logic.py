@@ -20,7 +20,7 @@ from BreastCADLogic.worker.mailbox import Worker
 
 from . import cohorts, frames, images, layouts, lesions, maps, markups, results, segments, state, views
 from .exams import Exams, toExam
-from .nodes import Node, removeNodes
+from .nodes import Node, checkOnePatient, removeNodes
 from .state import Case
 from .task import Result, Steps, Task, job, scratchFolder
 
@@ -105,6 +105,7 @@ class CaseLogic(slicer.util.VTKObservationMixin):
         options = case.options
         if stray := [name for name in findings if name not in options or options[name].role != "lesion"]:
             raise InputError(f"{stray[0]} is not a finding of {case.modality.title}.")
+        lesions.followLesions(case)
         own = case.findings.get(lesionName, {}) | {
             name: options[name].parse(findings[name]) for name in findings
         }
@@ -131,8 +132,10 @@ class CaseLogic(slicer.util.VTKObservationMixin):
     def setSegmentation(self, case: Case, segmentation: Node | None, view: int = 0) -> None:
         """Each of its segments is a lesion, unless its name is in `case.leftOut`."""
         if segmentation:
+            checkOnePatient([case.views[view], segmentation])
             segments.ensureGeometry(segmentation, case.views[view])
         case.setSegmentation(view, segmentation)
+        lesions.followLesions(case)
         views.showMarks(case)
 
     def analyze(self, case: Case) -> Task[dict[str, Any]]:
@@ -287,6 +290,7 @@ class CaseLogic(slicer.util.VTKObservationMixin):
                     markup, lesions.movedMark(mark, np.linalg.inv(toExam(case, view))), case.grid(view)
                 )
                 lesions.attachMarkup(case, markup, view, mark.name)
+        lesions.followLesions(case)
         lesions.drawEllipses(case)
         if state.parameters().case == case:
             views.showMarks(case)
@@ -296,6 +300,7 @@ class CaseLogic(slicer.util.VTKObservationMixin):
     def _request(self, case: Case, folder: Path, onlyLesion: str | None = None) -> Steps[dict[str, Any]]:
         """The case as the worker takes it."""
         exam = yield from self.exams.prepare(case)
+        lesions.followLesions(case)
         chosen = [lesion for lesion in lesions.chosenLesions(case) if onlyLesion in (None, lesion.name)]
         findings = {
             name: values for name, values in case.findings.items() if name in {each.name for each in chosen}
@@ -321,9 +326,12 @@ class CaseLogic(slicer.util.VTKObservationMixin):
 
 def _changed(case: Case, values: dict[str, Any]) -> dict[str, Any]:
     """Checked settings that differ from their defaults, with paths that hold wherever the worker runs."""
+    case.modality.settings().updated(values)
+    # Each on its own, since what one setting implies for another must not outlast it.
+    parsed = {name: case.options[name].parse(value) for name, value in values.items()}
     return {
         name: value.absolute() if isinstance(value, Path) else value
-        for name, value in vars(case.modality.settings().updated(values)).items()
+        for name, value in parsed.items()
         if value != case.options[name].default
     }
 

@@ -19,7 +19,7 @@ from BreastCADLogic.worker.mailbox import Worker
 
 from . import frames, images
 from .geometry import localGrid, toWorld
-from .nodes import Node
+from .nodes import Node, checkOnePatient
 from .state import KEY_ATTRIBUTE, Case
 from .task import Steps, job
 
@@ -77,6 +77,7 @@ class Exams:
             while True:
                 for _ in frames.fingerprints(case.examNodes):
                     yield "Checking the exam"
+                checkOnePatient([*map(frames.shownVolume, case.examNodes), *case.companions.values()])
                 before = _state(case)
                 self.hasFiles(case)
                 exam = (yield from self._fromFiles(case)) or (yield from self._fromNodes(case))

@@ -51,10 +51,14 @@ def sequenceOf(volume: Node) -> Node | None:
     return browser and browser.GetSequenceNode(volume)
 
 
-def proxyOf(node: Node) -> Node | None:
-    """The volume that shows the current frame of `node`, if that is a sequence and has one."""
+def browserOf(node: Node) -> Node | None:
+    """What steps through the frames of `node`, if that is a sequence and has one."""
     logic = slicer.modules.sequences.logic()
-    browser = logic.GetFirstBrowserNodeForSequenceNode(node) if node.IsA("vtkMRMLSequenceNode") else None
+    return logic.GetFirstBrowserNodeForSequenceNode(node) if node.IsA("vtkMRMLSequenceNode") else None
+
+
+def proxyOf(node: Node) -> Node | None:
+    browser = browserOf(node)
     return browser and browser.GetProxyNode(node)
 
 
@@ -62,10 +66,9 @@ def shownVolume(node: Node) -> Node:
     """The volume that stands for `node` in the views and carries its transform: a sequence's proxy."""
     if not node.IsA("vtkMRMLSequenceNode"):
         return node
-    logic = slicer.modules.sequences.logic()
-    browser = logic.GetFirstBrowserNodeForSequenceNode(node) or _addBrowser(node)
+    browser = browserOf(node) or _addBrowser(node)
     if browser.GetProxyNode(node) is None:
-        logic.UpdateProxyNodesFromSequences(browser)
+        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
     proxy = browser.GetProxyNode(node)
     if proxy is None:
         raise InputError("The sequence has no frame to show. Turn its playback on in the Sequences module.")
@@ -73,8 +76,8 @@ def shownVolume(node: Node) -> Node:
 
 
 def showFrame(node: Node, index: int) -> None:
-    if node.IsA("vtkMRMLSequenceNode"):
-        slicer.modules.sequences.logic().GetFirstBrowserNodeForSequenceNode(node).SetSelectedItemNumber(index)
+    if browser := browserOf(node):
+        browser.SetSelectedItemNumber(index)
     elif node.IsA("vtkMRMLMultiVolumeNode") and node.GetDisplayNode():
         node.GetDisplayNode().SetFrameComponent(index)
 
@@ -180,10 +183,8 @@ def addSequence(images: Sequence[vtk.vtkImageData], grid: Grid, name: str) -> No
 
 
 def removeExam(nodes: Sequence[Node]) -> None:
-    logic = slicer.modules.sequences.logic()
     for node in nodes:
-        browser = logic.GetFirstBrowserNodeForSequenceNode(node) if node.IsA("vtkMRMLSequenceNode") else None
-        removeNodes(filter(None, [browser, browser and browser.GetProxyNode(node), node]))
+        removeNodes(filter(None, [browserOf(node), proxyOf(node), node]))
 
 
 def _addBrowser(sequence: Node, proxy: Node | None = None) -> Node:

@@ -4,6 +4,7 @@ Analysis gives each markup a segment. The markup stays in charge until that segm
 """
 
 import dataclasses
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import count
@@ -22,7 +23,7 @@ from . import markups, segments
 from .exams import toExam
 from .geometry import flipRasLps, moved
 from .nodes import Node
-from .state import Case
+from .state import KEY_ATTRIBUTE, Case
 
 _SEGMENT_ATTRIBUTE = "BreastCAD.Segment"
 _DIGEST_ATTRIBUTE = "BreastCAD.SegmentDigest"
@@ -82,11 +83,9 @@ def freeName(case: Case, view: int) -> str:
 
 
 def attachMarkup(case: Case, markup: Node, view: int, name: str = "") -> None:
-    name = name or freeName(case, view)
-    if name not in {lesion.name for lesion in allLesions(case)}:
-        forget(case, name)
-    markup.SetName(name)
+    markup.SetName(name or freeName(case, view))
     case.addMarkup(view, markup)
+    followLesions(case)
 
 
 def removeLesion(case: Case, name: str) -> None:
@@ -100,14 +99,35 @@ def removeLesion(case: Case, name: str) -> None:
                 isDrawn = True
             elif lesion.segmentId:
                 ensureSegmentation(case, lesion.view).RemoveSegment(lesion.segmentId)
-    forget(case, name)
-    if isDrawn:
+    followLesions(case)
+    if isDrawn and name not in case.leftOut:
         case.leftOut = [*case.leftOut, name]
 
 
-def forget(case: Case, name: str) -> None:
-    case.findings = {other: values for other, values in case.findings.items() if other != name}
-    case.leftOut = [other for other in case.leftOut if other != name]
+def followLesions(case: Case) -> None:
+    """Findings and ticks go by name: take them along when a lesion is renamed, and drop them with it.
+
+    Otherwise the next segment called Segment_1 would inherit them.
+    """
+    before, now = case.lesionKeys, defaultdict(list)
+    for lesion in allLesions(case):
+        if lesion.markup:
+            now[lesion.name].append(lesion.markup.GetAttribute(KEY_ATTRIBUTE))
+        if lesion.segmentId:
+            now[lesion.name].append(
+                f"{ensureSegmentation(case, lesion.view).GetAttribute(KEY_ATTRIBUTE)} {lesion.segmentId}"
+            )
+    if now == before:
+        return
+    findings, leftOut = case.findings, case.leftOut
+    # A script may speak of a lesion before it is marked.
+    earlierName = {name: name for name in (*findings, *leftOut) if name not in before}
+    for name, keys in now.items():
+        if same := [old for old in before if set(before[old]) & set(keys)]:
+            earlierName[name] = name if name in same else same[0]
+    case.findings = {name: findings[old] for name, old in earlierName.items() if old in findings}
+    case.leftOut = [name for name, old in earlierName.items() if old in leftOut]
+    case.lesionKeys = now
 
 
 def ensureSegmentation(case: Case, view: int) -> Node:
@@ -119,6 +139,7 @@ def ensureSegmentation(case: Case, view: int) -> Node:
 
 def addEmptySegment(case: Case, view: int) -> str:
     """For the user to paint. Returns its ID."""
+    followLesions(case)
     name, segmentation = freeName(case, view), ensureSegmentation(case, view).GetSegmentation()
     return segmentation.AddEmptySegment("", name, segments.nextColour(segmentation))
 
@@ -179,12 +200,15 @@ def showOutlines(case: Case, outlines: Sequence[dict[str, Any]]) -> None:
             markups.removeMarkup(lesion.markup)
             continue
         segmentation = ensureSegmentation(case, lesion.view)
+        if not segments.takesVoxels(segmentation):
+            continue
         segmentId = segments.setSegment(
             segmentation, lesion.segmentId, lesion.name, loadOutline(case, outline)
         )
         stored = segments.maskOf(segmentation, segmentId, case.grid(lesion.view))
         lesion.markup.SetAttribute(_SEGMENT_ATTRIBUTE, segmentId)
         lesion.markup.SetAttribute(_DIGEST_ATTRIBUTE, segments.maskDigest(stored) if stored else None)
+    followLesions(case)
 
 
 def _inView(case: Case, view: int) -> Iterator[SceneLesion]:

@@ -29,7 +29,7 @@ class MapVoxels:
     """
 
     def __init__(self, offer: Offer, earlier: Node | None) -> None:
-        image = earlier and earlier.GetImageData()
+        image: Any = earlier and earlier.GetImageData()
         pixels = images.arrayOf(image) if image and image.GetPointData().GetScalars() else np.empty(0)
         self._isReused = (list(pixels.shape), pixels.dtype.name) == (offer["shape"], offer["dtype"])
         if self._isReused:

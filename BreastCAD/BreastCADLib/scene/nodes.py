@@ -7,6 +7,8 @@ from typing import Any, Generic, TypeVar
 
 import slicer
 
+from BreastCADLogic.errors import InputError
+
 Node = Any
 """A `vtkMRMLNode`. Slicer's wrappers carry no types."""
 Value = TypeVar("Value")
@@ -44,10 +46,7 @@ def isInScene(node: Node) -> bool:
 
 def removeNodes(nodes: Iterable[Node]) -> None:
     """Remove nodes with their display and storage nodes."""
-    hierarchy = dataTree()
     for node in list(nodes):
-        if item := hierarchy.GetItemByDataNode(node):
-            hierarchy.RemoveItem(item, False, False)  # Bare MRML would keep it.
         companions = referenced(node, "display") + referenced(node, "storage")
         for each in (node, *companions):
             if isInScene(each):
@@ -74,7 +73,7 @@ def putInFolder(nodes: Iterable[Node], folder: int, name: str) -> None:
     hierarchy.SetItemAttribute(folder, "BreastCAD", "results")
     for node in nodes:
         if not node.GetHideFromEditors():
-            # Desktop Slicer has already given the node an item; bare MRML has not.
+            # Slicer gives a new node its item at once, except during a batch of changes.
             item = hierarchy.GetItemByDataNode(node) or hierarchy.CreateItem(folder, node)
             hierarchy.SetItemParent(item, folder)
 
@@ -84,6 +83,17 @@ def folderOf(nodes: Iterable[Node]) -> int:
     hierarchy = dataTree()
     parents = (hierarchy.GetItemParent(item) for item in map(hierarchy.GetItemByDataNode, nodes) if item)
     return next((parent for parent in parents if hierarchy.GetItemAttribute(parent, "BreastCAD")), 0)
+
+
+def checkOnePatient(nodes: Iterable[Node]) -> None:
+    """As far as Slicer knows: its DICOM module files each series, and what is drawn on it, by patient."""
+    hierarchy = dataTree()
+    items = filter(None, map(hierarchy.GetItemByDataNode, nodes))
+    if len({hierarchy.GetItemAncestorAtLevel(item, "Patient") for item in items} - {0}) > 1:
+        raise InputError(
+            "The Data module lists these under different patients. Choose images and a segmentation of one "
+            "patient, or move them under one there."
+        )
 
 
 def dataTree() -> Node:

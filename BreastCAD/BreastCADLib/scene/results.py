@@ -1,5 +1,9 @@
 """A case's results as nodes in one folder of the scene, and whether they still match their inputs."""
 
+import hashlib
+from contextlib import suppress
+from functools import cache
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,6 +38,7 @@ def signature(case: Case) -> dict[str, Any]:
         "settings": case.settings,
         "lesion types": {name: findings.get(name, {}).get("lesion_type") for name in described},
         "model": case.model,
+        "files": _fileDigests(case),
     }
 
 
@@ -49,7 +54,10 @@ def staleReason(case: Case) -> str:
     if before != now and current["exam"] == analyzed["exam"]:
         name = next(name for name in now | before if before.get(name) != now.get(name))
         return f"{name} has been {'removed' if name not in now else 'edited' if name in before else 'added'}."
+    # A file that is out of reach, as on another computer, has not changed.
+    files = current.pop("files")
     changed = [part for part in current if current[part] != analyzed[part]]
+    changed += [f"file “{title}”" for title in files if files[title] != analyzed["files"].get(title)]
     return f"The {changed[0]} changed." if changed else ""
 
 
@@ -138,6 +146,26 @@ def table(case: Case, role: str) -> Node | None:
 def charts(case: Case, lesionName: str) -> list[Node]:
     roles = ((node, node.GetAttribute(ROLE_ATTRIBUTE) or "") for node in case.resultNodes)
     return [node for node, role in roles if "/" in role and role.partition("/")[2] == lesionName]
+
+
+def _fileDigests(case: Case) -> dict[str, str]:
+    """Of the files that the case names, by title: one may be edited, or trained again, where it lies."""
+    options = case.options
+    named = {
+        options[name].title: value for name, value in case.settings.items() if options[name].kind == "path"
+    }
+    digests = {}
+    for title, name in (named | {"Model": case.model}).items():
+        with suppress(OSError):
+            if name and (path := Path(name)).is_file():
+                digests[title] = _digestAt(path, path.stat().st_mtime_ns)
+    return digests
+
+
+@cache
+def _digestAt(path: Path, changedAt: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
 
 def _plots(document: dict[str, Any]) -> dict[str, tuple[str, Plot]]:

@@ -7,6 +7,7 @@ import slicer
 import vtk
 from vtkmodules.util.numpy_support import numpy_to_vtk, vtk_to_numpy
 
+from BreastCADLogic.errors import InputError
 from BreastCADLogic.imaging.alignment import align_mask
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.mask import Mask
@@ -89,6 +90,11 @@ def nextColour(segments: Node) -> tuple[float, float, float]:
     return SEGMENT_COLOURS[segments.GetNumberOfSegments() % len(SEGMENT_COLOURS)]
 
 
+def takesVoxels(segmentation: Node) -> bool:
+    segments = segmentation.GetSegmentation()
+    return segments.GetSourceRepresentationName() == LABELMAP or not segments.GetNumberOfSegments()
+
+
 def setSegment(segmentation: Node, segmentId: str, name: str, mask: Mask) -> str:
     """Replace a segment's voxels, or add a segment if the ID is empty. Returns its ID."""
     segments = segmentation.GetSegmentation()
@@ -97,9 +103,9 @@ def setSegment(segmentation: Node, segmentId: str, name: str, mask: Mask) -> str
     labelmap.SetImageToWorldMatrix(ijkToRas(moved(mask.grid, np.linalg.inv(toWorld(segmentation)))))
     labelmap.SetExtent([bound for axis in reversed(mask.window) for bound in (axis.start, axis.stop - 1)])
     labelmap.GetPointData().SetScalars(numpy_to_vtk(mask.voxels.astype(np.uint8).ravel(), deep=True))
-    if segments.GetSourceRepresentationName() != LABELMAP:
-        segmentation.CreateBinaryLabelmapRepresentation()
-        segmentation.SetSourceRepresentationToBinaryLabelmap()
+    if not takesVoxels(segmentation):
+        raise InputError("The segmentation is made of surfaces, which voxels would replace. Choose another.")
+    segments.SetSourceRepresentationName(LABELMAP)
     if not segmentId:
         return segmentation.AddSegmentFromBinaryLabelmapRepresentation(labelmap, name, nextColour(segments))
     # Segments that share a layer would lose the voxels that this one takes.

@@ -18,7 +18,7 @@ from .nodes import Node, Stored, addNode, referenced, setReferenced
 
 FORMAT_VERSION = 1
 KEY_ATTRIBUTE = "BreastCAD.Key"
-"""Tells exam nodes apart even when loading a scene renumbers them."""
+"""Tells nodes apart even when loading a scene renumbers them."""
 MODULE_NAME = "BreastCAD"
 _STATE_CLASS = "vtkMRMLScriptedModuleNode"
 _FORMAT_ATTRIBUTE = "BreastCAD.CaseFormat"
@@ -37,6 +37,8 @@ class Case:
     """Settings of role "lesion", by lesion name."""
     leftOut = Stored[list[str]]([])
     """Names of segments and marks that are no lesions."""
+    lesionKeys = Stored[dict[str, list[str]]]({})
+    """By lesion name, the markups and segments that bore it when last seen."""
     model = Stored[str | None](None)
     survey = Stored(True)
     """Whether to make whole-exam maps."""
@@ -102,19 +104,22 @@ class Case:
 
     def setExamNodes(self, nodes: Sequence[Node]) -> None:
         for node in nodes:
-            node.SetAttribute(KEY_ATTRIBUTE, node.GetAttribute(KEY_ATTRIBUTE) or secrets.token_hex(4))
+            _giveKey(node)
         setReferenced(self.node, "exam", nodes)
 
     def segmentation(self, view: int) -> Node | None:
         return self.node.GetNodeReference(self._role("segmentation", view))
 
     def setSegmentation(self, view: int, segmentation: Node | None) -> None:
+        if segmentation:
+            _giveKey(segmentation)
         self.node.SetNodeReferenceID(self._role("segmentation", view), segmentation and segmentation.GetID())
 
     def markups(self, view: int) -> list[Node]:
         return referenced(self.node, self._role("markup", view))
 
     def addMarkup(self, view: int, markup: Node) -> None:
+        _giveKey(markup)
         self.node.AddNodeReferenceID(self._role("markup", view), markup.GetID())
 
     def drawings(self, view: int | None = None) -> list[Node]:
@@ -205,6 +210,10 @@ def addCase(modalityName: str) -> Case:
     case.modalityName, case.model, case.settings = modalityName, usual.get("model"), usual.get("settings", {})
     case.node.SetAttribute(_FORMAT_ATTRIBUTE, str(FORMAT_VERSION))
     return case
+
+
+def _giveKey(node: Node) -> None:
+    node.SetAttribute(KEY_ATTRIBUTE, node.GetAttribute(KEY_ATTRIBUTE) or secrets.token_hex(4))
 
 
 def _isReadable(node: Node | None) -> bool:

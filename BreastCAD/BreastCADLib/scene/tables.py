@@ -23,6 +23,9 @@ CURVE_COLOURS = (
 )
 MOST_MARKERS = 40
 """A longer series is a line alone."""
+MARGIN = 0.03
+LEGEND_WIDTH, LEGEND_LINE_HEIGHT = 0.5, 0.085
+"""As shares of a small plot view's axes."""
 
 
 def addTable(name: str, *, hidden: bool = False) -> Node:
@@ -94,3 +97,28 @@ def fillChart(chart: Node, plot: Plot) -> None:
             columns[f"{axis}{index}"] = [*values, *(values[-1:] or [math.nan]) * (rowCount - len(values))]
     if table := chart.GetNodeReference("values"):
         fillTable(table, columns)
+    _fitAxes(chart, plot)
+
+
+def _fitAxes(chart: Node, plot: Plot) -> None:
+    """Slicer's view fits its axes only to new series, and its legend would cover a curve's washout."""
+    points = [point for series in plot.series for point in zip(series.x, series.y, strict=True)]
+    pairs = np.array(points, float).reshape(-1, 2)
+    x, y = pairs[np.isfinite(pairs).all(axis=1)].T
+    if not x.size:
+        return
+    top = y.max()
+    if chart.GetLegendVisibility():
+        covered = y[x >= x.max() - LEGEND_WIDTH * np.ptp(x)].max()
+        free = max(1 - LEGEND_LINE_HEIGHT * len(plot.series), 0.5)
+        top = max(top, y.min() + (covered - y.min()) / free)
+    with slicer.util.NodeModify(chart):
+        chart.SetXAxisRangeAuto(False)
+        chart.SetYAxisRangeAuto(False)
+        chart.SetXAxisRange(_padded(x.min(), x.max()))
+        chart.SetYAxisRange(_padded(y.min(), top))
+
+
+def _padded(low: float, high: float) -> tuple[float, float]:
+    margin = MARGIN * (high - low) or 1
+    return low - margin, high + margin
