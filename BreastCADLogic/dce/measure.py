@@ -1,5 +1,7 @@
 """Everything that is measured on one lesion."""
 
+from collections.abc import Collection
+
 import numpy as np
 
 from ..case.exam import Lesion
@@ -23,7 +25,7 @@ from .motion import exam_dynamics, steadied_lesion
 from .quantitative.measure import add_quantitative
 from .settings import DceSettings
 from .texture import newell_texture, whitney_texture
-from .timeline import SUBTRACTION_S
+from .timeline import SUBTRACTION_S, Timeline
 from .tofts_features import REGIONS, add_tofts_features, add_tofts_maps, tofts_keys
 
 LEAST_SHAPE_VOXELS = 10
@@ -122,17 +124,18 @@ def _hot_spot_frames(result: LesionMeasurement, lesion: LesionDynamics, hot_spot
     kept = [frame for frame in range(len(signals)) if frame not in spoilt]
     if not spoilt:
         return kept
-    if (
-        kept
-        and kept[0] < timeline.first_post
-        and np.sum(timeline.times_s[kept] > 0) >= max(3, 3 * len(spoilt))
-    ):
+    if _can_spare(timeline, spoilt):
         result.facts["Left out of the hot-spot fit, for motion"] = ", ".join(map(timeline.name, spoilt))
         return kept
     result.warnings.append(
         "Correcting motion blurs fine detail at the hot spot, which may distort its curve."
     )
     return list(range(len(signals)))
+
+
+def _can_spare(timeline: Timeline, frames: Collection[int]) -> bool:
+    kept_s = np.delete(timeline.times_s, list(frames))
+    return bool((kept_s <= 0).any() and np.sum(kept_s > 0) >= 3 * len(frames))
 
 
 def _hot_spot(lesion: LesionDynamics) -> np.ndarray:
@@ -142,13 +145,16 @@ def _hot_spot(lesion: LesionDynamics) -> np.ndarray:
     frame = lesion.timeline.nearest(SUBTRACTION_S)
     brightness = block_sums(lesion.block.subtraction(frame), region, size)
     competing = counts == counts.max()
-    if lesion.resampling_errors:
+    moved = lesion.resampling_errors.keys()
+    # Unless it spoils the search or the fit, motion must not move the hot spot.
+    if moved and (frame in moved or not _can_spare(lesion.timeline, moved)):
         # Neither a steady necrotic centre nor a block that only resampling has brightened is a hot spot.
         following = lesion.block.subtraction(min(frame + 1, lesion.timeline.last))
         both = brightness + block_sums(following, region, size)
         high = np.percentile(both[competing], 98)
         competing &= both >= high - 0.2 * abs(high)
-    brightness = np.where(competing, brightness - block_sums(lesion.doubt, region, size), -np.inf)
+        brightness -= block_sums(lesion.doubt, region, size)
+    brightness[~competing] = -np.inf
     # Whole-number signals tie. The most central block wins, so the order of storage does not matter.
     tied = np.flatnonzero(np.isclose(brightness, brightness.max(), rtol=1e-6, atol=0))
     voxels = np.argwhere(region)
