@@ -76,7 +76,7 @@ class Jobs:
         lesions = locate_lesions(load_modality(request.modality), exam, request.marks, settings_of(request))
         return _save_outlines([(lesion.name, lesion.view, lesion.mask) for lesion in lesions], Path(folder))
 
-    def analyze(self, case: Case, folder: str, survey: bool) -> dict[str, Any]:
+    def analyze(self, case: Case, folder: str, survey: bool, has_maps: bool) -> dict[str, Any]:
         """Replies with the content of results.json, each map's grid and voxels, and the masks."""
         request, exam = self._read(case)
         result = analyze_exam(exam, request, part_of(self._progress, 0.1, 1), survey=survey)
@@ -84,7 +84,7 @@ class Jobs:
         return {
             "document": result_to_json(result),
             "grids": [grid_to_json(part.image.grid) for part in result.maps],
-            "offers": self._offer([part.image.voxels for part in result.maps]),
+            "offers": self._offer([part.image.voxels for part in result.maps], compared=has_maps),
             "outlines": _save_outlines(masks, Path(folder)),
         }
 
@@ -134,9 +134,9 @@ class Jobs:
 
         train([Path(table)], Path(out), TrainingSettings().updated(settings), self._progress)
 
-    def _offer(self, arrays: list[np.ndarray]) -> list[Offer]:
+    def _offer(self, arrays: list[np.ndarray], *, compared: bool = False) -> list[Offer]:
         self._offered = arrays
-        return [offer_of(number, pixels) for number, pixels in enumerate(arrays)]
+        return [offer_of(number, pixels, compared=compared) for number, pixels in enumerate(arrays)]
 
     def _read(self, case: Case) -> tuple[CaseRequest, Exam]:
         self._offered = []

@@ -22,6 +22,7 @@ class Offer(TypedDict):
     shape: list[int]
     dtype: str
     checksums: list[int]
+    """One per plane; none unless the scene has an earlier array to compare it with."""
 
 
 def stored_type(pixels: np.ndarray) -> str:
@@ -32,10 +33,9 @@ def checksums(pixels: np.ndarray) -> list[int]:
     return [zlib.crc32(_bytes_of(plane)) for plane in pixels]
 
 
-def offer_of(number: int, pixels: np.ndarray) -> Offer:
-    return Offer(
-        number=number, shape=list(pixels.shape), dtype=stored_type(pixels), checksums=checksums(pixels)
-    )
+def offer_of(number: int, pixels: np.ndarray, *, compared: bool) -> Offer:
+    sums = checksums(pixels) if compared else []
+    return Offer(number=number, shape=list(pixels.shape), dtype=stored_type(pixels), checksums=sums)
 
 
 def write_planes(path: Path, planes: Iterable[np.ndarray]) -> None:

@@ -74,6 +74,7 @@ def main():
                 save(picture, IMAGES / "module-case.png")
         panel = user.picture()
         top = user.native("resultSection").mapTo(user.window, user.window.rect().topLeft()).y()
+        top = min(top, panel.height - SIDE)
         save(
             side_by_side([panel.crop((0, top, panel.width, top + SIDE)), tiles["mammography"]]),
             IMAGES / "module-score.png",
@@ -81,8 +82,9 @@ def main():
     save(side_by_side([tiles["dwi"], tiles["ultrasound"]]), IMAGES / "module-overlays.png")
 
     with TemporaryDirectory(prefix="study-") as folder:
+        user.choose("modalityBox", "DCE")
         user.open_tab("Cohort")
-        user.click("openSheetButton", phantom_sheet("mammography", Path(folder), 30))
+        user.click("openSheetButton", phantom_sheet("dce", Path(folder), 40))
         user.click("trainButton")
         user.ui.sheetEdit.text = "cases.csv"
         roc = PlotView((SIDE, 640)).picture()

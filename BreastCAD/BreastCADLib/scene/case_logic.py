@@ -145,7 +145,13 @@ class CaseLogic(slicer.util.VTKObservationMixin):
             with scratchFolder(self.worker) as folder:
                 argument = yield from self._request(case, folder)
                 inputs = results.signature(case)
-                reply = yield job("analyze", case=argument, folder=folder, survey=case.survey)
+                reply = yield job(
+                    "analyze",
+                    case=argument,
+                    folder=folder,
+                    survey=case.survey,
+                    has_maps=bool(case.resultNodes),
+                )
                 overlay, _ = views.shownOverlay(case)
                 yield from results.loadResults(case, self.worker, reply, inputs)
                 lesions.showOutlines(case, reply["outlines"])

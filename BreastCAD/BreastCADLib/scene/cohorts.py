@@ -138,6 +138,7 @@ def addTrainingNodes(state: Parameters) -> None:
     nodes = tables.addChart(
         Plot("", "1 − specificity", "Sensitivity", series), f"Out-of-fold ROC curve{marking}"
     )
+    nodes[0].SetYAxisRange(nodes[0].GetXAxisRange())  # Square: its legend covers nothing that matters.
     for title, rows in training["tables"].items():
         nodes.append(tables.addTable(f"Validation: {title}{marking}"))
         tables.fillTable(nodes[-1], tables.byColumn(rows))
