@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-CACHED_DISTANCES = 32_768
+CACHED_DISTANCES = 65_536
 """Point-to-centre distances handled at once: few enough to stay in the processor's cache."""
 ROUNDING_GUARD = 2e-6
 """Share of a centre's squared norm that keeps float32 squared distances above zero."""

@@ -4,6 +4,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
 from BreastCADLogic.learning import fitting
 from BreastCADLogic.learning.classifiers import StepwiseLda
@@ -121,4 +122,6 @@ def test_several_processes_give_the_same_scores(monkeypatch):
     monkeypatch.setattr(fitting, "_SERIAL_SECONDS", 0)
     engine, arm, data = headline("default", table_of(*binormal(np.random.default_rng(0), 40, 3, 0.9)))
     parallel = dataclasses.replace(engine, fitter=fitting.Fitter(2))
-    assert (parallel.cross_validate(arm, data).scores == engine.cross_validate(arm, data).scores).all()
+    # One thread, as in training: sums come out in another order with more.
+    with threadpool_limits(1):
+        assert (parallel.cross_validate(arm, data).scores == engine.cross_validate(arm, data).scores).all()
