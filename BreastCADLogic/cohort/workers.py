@@ -5,7 +5,15 @@ import threading
 import time
 from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, Executor, Future, ThreadPoolExecutor, wait
+from concurrent.futures import (
+    FIRST_COMPLETED,
+    BrokenExecutor,
+    CancelledError,
+    Executor,
+    Future,
+    ThreadPoolExecutor,
+    wait,
+)
 from itertools import islice
 from typing import TypeVar
 
@@ -64,11 +72,17 @@ def run_on_cluster(
     except ImportError as cause:
         raise InputError('A scheduler needs Dask: pip install "dask[distributed]".') from cause
     _require_scheduler(address)
-    with Client(address, set_as_default=False) as client:
+    with Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False) as client:
         waiting = deque(tasks)
         queued = max(sum(client.nthreads().values()), 16) * _QUEUED_PER_WORKER
-        while waiting:
-            yield from _until_broken(client.get_executor(pure=False), work, waiting, queued, KilledWorker)
+        try:
+            while waiting:
+                yield from _until_broken(client.get_executor(pure=False), work, waiting, queued, KilledWorker)
+        except Exception as cause:
+            # Dask has several errors for this, depending on what the client was doing.
+            if client.status == "running" and not isinstance(cause, CancelledError):
+                raise
+            raise InputError(f"The Dask scheduler at {address} was lost. Run again to resume.") from cause
 
 
 def _require_scheduler(address: str) -> None:

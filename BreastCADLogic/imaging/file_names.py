@@ -10,6 +10,22 @@ _HARMLESS_WORDS = (
     *("im", "img", "image", "images", "mr", "us", "mg", "dce", "dwi", "exam", "dicom", "series", "slice"),
     *("frame", "phase", "pre", "post", "mask", "label", "lesion", "seg", "dcm", "ima", "zip", "gz", "nii"),
     *("nrrd", "nhdr", "mha", "mhd", "png", "jpg", "jpeg", "tif", "tiff", "bmp", "bval"),
+    *(
+        "acq",
+        "dyn",
+        "dynamic",
+        "file",
+        "inst",
+        "instance",
+        "ph",
+        "scan",
+        "ser",
+        "sl",
+        "time",
+        "vol",
+        "volume",
+    ),
+    *"bfikpstz",  # As in p2_s05.dcm: b-value, frame, image, phase, slice, time.
 )
 _FILLER = rf"(?:[-_. 0]|(?<![^\W\d_])(?:{'|'.join(_HARMLESS_WORDS)})(?![^\W\d_]))*"
 _HARMLESS_END = re.compile(rf"{_FILLER}(?:[1-9]{_FILLER}){{0,4}}\Z", re.IGNORECASE)

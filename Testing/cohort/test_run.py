@@ -16,6 +16,12 @@ from BreastCADLogic.cohort.workers import run_locally
 from Testing.phantoms import phantom_sheet
 
 CASES = 8
+ON_THIS_MACHINE = {
+    "threads_per_worker": 1,
+    "host": "127.0.0.1",
+    "dashboard_address": None,
+    "silence_logs": 50,
+}
 
 
 def rows_of(path):
@@ -102,8 +108,7 @@ def test_a_case_that_kills_its_worker_costs_no_other_case():
 def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(finished, tmp_path):
     distributed = pytest.importorskip("distributed")
     sheet, features = finished
-    options = {"n_workers": 2, "threads_per_worker": 1, "host": "127.0.0.1", "dashboard_address": None}
-    with distributed.LocalCluster(**options, silence_logs=50) as cluster:
+    with distributed.LocalCluster(n_workers=2, **ON_THIS_MACHINE) as cluster:
         doomed = [psutil.Process(cluster.workers[0].pid)]
 
         def lose_a_worker(share_done, step):
@@ -115,6 +120,20 @@ def test_a_dask_cluster_that_loses_a_worker_gives_the_same_table(finished, tmp_p
         )
     assert (doomed, summary.failures) == ([], [])
     assert summary.features.read_bytes() == features.read_bytes()
+
+
+def test_a_lost_scheduler_is_named_and_finished_cases_are_kept(finished, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    cluster = distributed.LocalCluster(n_workers=1, **ON_THIS_MACHINE)
+    with cluster, pytest.raises(InputError, match="was lost"):
+        run_cohort(
+            "dce",
+            finished[0],
+            tmp_path,
+            scheduler=cluster.scheduler_address,
+            progress=lambda share_done, step: share_done and cluster.sync(cluster.scheduler.close),
+        )
+    assert list(tmp_path.glob(".breastcad/cases/*.json"))
 
 
 def test_a_scheduler_that_does_not_answer_is_named(finished, tmp_path, monkeypatch):

@@ -120,6 +120,7 @@ def test_a_cohort_leaks_nothing_of_cases_that_work_or_fail(private, tmp_path, ca
     ("name", "shown"),
     [
         ("IM-0004-0012.dcm", "IM-0004-0012.dcm"),
+        ("p2_s05.dcm", "p2_s05.dcm"),
         ("series04_post1.zip", "series04_post1.zip"),
         ("Müller_Joachim_mask.nii.gz", "*_mask.nii.gz"),
         ("1.3.12.2.1107.5.2.30.25226.2019010112345678.dcm", "*5678.dcm"),

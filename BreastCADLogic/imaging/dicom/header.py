@@ -13,8 +13,6 @@ from dataclasses import dataclass, field
 from ... import limits
 from . import tags
 
-IMPLICIT_LITTLE_ENDIAN = b"1.2.840.10008.1.2"
-EXPLICIT_LITTLE_ENDIAN = b"1.2.840.10008.1.2.1"
 DEFLATED = b"1.2.840.10008.1.2.1.99"
 _BIG_ENDIAN = b"1.2.840.10008.1.2.2"
 

@@ -236,7 +236,7 @@ def why_unplaced(image: Slice) -> str:
 def _why_no_images(survey: Survey, files: list[StoredFile], has_dicom: bool) -> str:
     if survey.unplaced:
         return why_unplaced(survey.unplaced[0])
-    named = files[0].name if len(files) == 1 else f"The input, of {len(files)} files,"
+    named = "The input" if len(files) == 1 else f"The input, of {len(files)} files,"
     if has_dicom:
         return f"{named} holds DICOM but no MR images. Give the folder or zip of the MR exam."
     return f"{named} holds no DICOM images. Give a DICOM folder or zip, or NRRD, NIfTI or MetaImage files."
