@@ -38,7 +38,7 @@ class Jobs:
         self._key = ""
         self._exam: Exam | None = None
         self._orders: dict[str, list[int] | None] = {}
-        self._offered: list[np.ndarray] = []
+        self._offered: dict[int, np.ndarray] = {}
 
     def inspect(self, case: Case, likeness: str | None = None) -> dict[str, Any]:
         """Read and describe the exam. `order` matches its frames to those in the `likeness` file."""
@@ -64,11 +64,13 @@ class Jobs:
         _, exam = self._read(case)
         return self._offer(exam.stored_frames())
 
-    def planes(self, path: str, wanted: list[list[int]], is_last: bool) -> None:
-        """Write planes of what was last offered, each given by its array's number and its own."""
+    def planes(self, path: str, wanted: list[list[int]], kept: list[int]) -> None:
+        """Write planes of what was last offered, each given by its array's number and its own.
+
+        All arrays but the `kept` ones are then let go, so that the scene can use their memory for the next.
+        """
         write_planes(Path(path), (self._offered[number][plane] for number, plane in wanted))
-        if is_last:
-            self._offered = []
+        self._offered = {number: self._offered[number] for number in kept}
 
     def outlines(self, case: Case, folder: str) -> list[dict[str, Any]]:
         """Turn each mark into masks."""
@@ -135,11 +137,11 @@ class Jobs:
         train([Path(table)], Path(out), TrainingSettings().updated(settings), self._progress)
 
     def _offer(self, arrays: list[np.ndarray], *, compared: bool = False) -> list[Offer]:
-        self._offered = arrays
+        self._offered = dict(enumerate(arrays))
         return [offer_of(number, pixels, compared=compared) for number, pixels in enumerate(arrays)]
 
     def _read(self, case: Case) -> tuple[CaseRequest, Exam]:
-        self._offered = []
+        self._offered = {}
         request = CaseRequest.from_json(case["request"])
         settings = settings_of(request).recorded("exam", "method", "processing")
         key = json.dumps([request.modality, list(map(str, request.inputs)), settings, case["token"]])

@@ -1,4 +1,4 @@
-"""Large arrays go from the worker to the scene a few planes at a time, through one file that is reused.
+"""Large arrays go from the worker to the scene a few planes at a time, through two files used in turn.
 
 Writing over a file is many times quicker than growing one, and no step keeps Slicer from its user for long.
 """
@@ -10,7 +10,7 @@ from typing import TypedDict
 
 import numpy as np
 
-PLANES_FILE = "planes.bin"
+PLANES_FILES = ("planes1.bin", "planes2.bin")
 _STORED_AS = {"bool": "uint8", "int64": "float64", "uint64": "float64", "float16": "float32"}
 """Slicer's images cannot hold these types."""
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from BreastCADLib.scene import state
+from BreastCADLib.scene import images, state
 from BreastCADLib.scene.nodes import dataTree
 from BreastCADLib.scene.task import Cancelled, WorkerFault
 from BreastCADLogic import InputError
@@ -53,6 +53,20 @@ def test_cancelling_at_any_step_leaves_the_earlier_results(logic, scene):
     psutil.Process(logic.worker.process.pid).kill()
     with pytest.raises(WorkerFault, match="ended with code"):
         task.wait()
+    assert logic.analyze(case).wait() == document
+
+
+def test_a_failure_while_the_worker_is_busy_does_not_reach_the_next_task(logic, monkeypatch):
+    def fail(path, planes):
+        raise OSError(5, "Input/output error")
+
+    case = clicked_case(logic)
+    document = case.results
+    with monkeypatch.context() as patch:
+        patch.setattr(images, "BYTES_AT_ONCE", 1000)
+        patch.setattr(images, "read_planes", fail)
+        with pytest.raises(InputError, match="Input/output error"):
+            logic.openPhantom("dce").wait()
     assert logic.analyze(case).wait() == document
 
 

@@ -1,6 +1,7 @@
 """VTK images as arrays, and filling them with the arrays that the worker offers."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -8,11 +9,11 @@ import vtk
 from vtkmodules.util.numpy_support import get_vtk_array_type, vtk_to_numpy
 
 from BreastCADLogic.worker.mailbox import Worker
-from BreastCADLogic.worker.planes import PLANES_FILE, Offer, read_planes, stored_type
+from BreastCADLogic.worker.planes import PLANES_FILES, Offer, read_planes, stored_type
 
-from .task import Steps, job
+from .task import Job, Steps
 
-BYTES_AT_ONCE = 48_000_000
+BYTES_AT_ONCE = 32_000_000
 
 
 class Wanted(NamedTuple):
@@ -47,7 +48,7 @@ def allPlanes(offer: Offer, target: np.ndarray) -> list[Wanted]:
 
 
 def fetch(worker: Worker, wanted: Sequence[Wanted]) -> Steps[None]:
-    """Fill the targets. The worker then lets go of all that it offered."""
+    """Fill the targets. The worker writes each batch while the one before is read, and keeps nothing."""
     batches: list[list[Wanted]] = [[]]
     room = BYTES_AT_ONCE
     for each in wanted:
@@ -56,8 +57,12 @@ def fetch(worker: Worker, wanted: Sequence[Wanted]) -> Steps[None]:
             room = BYTES_AT_ONCE
         batches[-1].append(each)
         room -= each.target.nbytes
-    path = worker.folder / PLANES_FILE
-    for batch in batches:
+    readLast = None
+    for index, batch in enumerate(batches):
+        path = worker.folder / PLANES_FILES[index % 2]
         planes = [(each.offer["number"], each.plane) for each in batch]
-        yield job("planes", path=path, wanted=planes, is_last=batch is batches[-1])
-        read_planes(path, (each.target for each in batch))
+        kept = {each.offer["number"] for later in batches[index + 1 :] for each in later}
+        yield Job("planes", {"path": path, "wanted": planes, "kept": list(kept)}, meanwhile=readLast)
+        readLast = partial(read_planes, path, [each.target for each in batch])
+    assert readLast
+    readLast()

@@ -31,6 +31,8 @@ class Job:
 
     name: str
     arguments: dict[str, Any]
+    meanwhile: Callable[[], None] | None = None
+    """What the scene does once the worker has the job."""
 
 
 Steps = Generator[Job | str, Any, Result]
@@ -86,12 +88,8 @@ class Task(Generic[Result]):
         return self.done
 
     def cancel(self, reason: str = "Cancelled.") -> None:
-        if self.done:
-            return
-        self.done, self.error = True, Cancelled(reason)
-        if self.job:
-            self._worker.stop()
-        self._steps.close()
+        if not self.done:
+            self._fail(Cancelled(reason))
 
     def _readEvents(self) -> None:
         for event in self._worker.events():
@@ -115,6 +113,8 @@ class Task(Generic[Result]):
             if isinstance(following, Job):
                 self._worker.submit(following.name, **following.arguments)
                 self.job = following.name
+                if following.meanwhile:
+                    following.meanwhile()
             else:
                 self.step = following
         except StopIteration as end:
@@ -128,4 +128,6 @@ class Task(Generic[Result]):
 
     def _fail(self, error: Exception) -> None:
         self.done, self.error = True, error
+        if self.job:
+            self._worker.stop()  # Or the next task would take this job's reply for its own.
         self._steps.close()
