@@ -4,11 +4,16 @@ import csv
 import json
 import re
 
+import numpy as np
+import pandas as pd
 import slicer
 
+from BreastCADLib.panel import wording
 from BreastCADLib.scene import layouts
 from BreastCADLogic import analyze
 from BreastCADLogic.cohort.sheet import read_cases
+from BreastCADLogic.learning.dataset import Dataset
+from BreastCADLogic.learning.leaks import telltale_warnings
 from Testing.phantoms import phantom_sheet
 
 
@@ -113,3 +118,23 @@ def test_a_sheet_is_run_trained_reviewed_and_its_model_used(user, desktop, tmp_p
         assert row[key] == ("" if value is None else repr(value))
     user.click("phantomButton")
     assert user.case.model is None, "A model trained on phantoms is never a default"
+
+
+def test_a_warning_about_many_columns_is_short_and_names_a_field():
+    labels, keys = np.arange(40) % 2, [f"dce.texture.key{number}" for number in range(30)]
+    rows = pd.DataFrame({"patient_id": [f"p{number}" for number in range(40)], "lesion": ""})
+    warnings = telltale_warnings(Dataset(rows, pd.DataFrame(dict.fromkeys(keys, labels)), labels, []), keys)
+    training = {"auc": 1, "auc_ci": (1, 1), "model": "m", "scheme": "s", "warnings": warnings}
+    text = wording.cohortText({}, training | {"cohort": {"lesions": 40, "cancers": 20, "patients": 40}})
+    assert f": {keys[0]}, {keys[1]} and more (see the report). If they" in text
+    assert "leave them out with the field" in text
+
+
+def test_each_modalitys_first_phantom_is_malignant(user):
+    for modality, truth in (
+        ("Ultrasound", "malignant"),
+        ("Mammography", "malignant"),
+        ("Mammography", "benign"),
+    ):
+        user.open_phantom(modality)
+        assert f"simulated as {truth}" in user.message

@@ -15,6 +15,10 @@ from .controls import chosenNode, enable, nodeChoices, setChoices, setRows, setT
 from .section import Section
 
 
+def phantomSeed(modality: str) -> int:
+    return sum(case.modalityName == modality for case in state.cases())
+
+
 class ExamSection(Section):
     def connect(self) -> None:
         self._others: list[Node] = []
@@ -77,8 +81,8 @@ class ExamSection(Section):
         self.runner.run(lambda: self.logic.inspect(case), isCheck=True)
 
     def openPhantom(self, modality: str) -> None:
-        """Each is new, and they alternate, so that a cohort can be built from them."""
-        seed = len(state.cases())
+        """A modality's first is malignant. Then they alternate, so that a cohort can be built from them."""
+        seed = phantomSeed(modality)
         malignant = seed % 2 == 0
         self.runner.run(
             lambda: self.logic.openPhantom(modality, seed=seed, malignant=malignant),

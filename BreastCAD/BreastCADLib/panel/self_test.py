@@ -12,6 +12,7 @@ from BreastCADLogic.case.analysis import analyze
 from BreastCADLogic.modalities import load_modality
 
 from ..scene import lesions, maps, results, state, views
+from .exam_section import phantomSeed
 from .panel import Panel
 
 TIMEOUT_S = 300
@@ -27,7 +28,7 @@ def settle(panel: Panel) -> None:
 
 
 def walkModality(test: unittest.TestCase, panel: Panel, modality: str) -> None:
-    ui, seed = panel.ui, len(state.cases())
+    ui, seed = panel.ui, phantomSeed(modality)
     panel.logic.show(None)
     state.parameters().modalityName = modality
     settle(panel)

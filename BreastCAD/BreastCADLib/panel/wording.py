@@ -10,6 +10,7 @@ from BreastCADLogic.case.results import Driver, LesionResult, Score
 from BreastCADLogic.case.settings import Options, options_of
 from BreastCADLogic.features.catalogue import describe
 from BreastCADLogic.formatting import format_number, format_percent
+from BreastCADLogic.learning.settings import TrainingSettings
 from BreastCADLogic.worker.handover import grid_from_json
 
 from ..scene.state import Case
@@ -94,8 +95,14 @@ def cohortText(cohort: dict[str, Any], training: dict[str, Any]) -> str:
             training["cohort"]
         )
         text += _paragraph(escape(f"Model {training['model']}: {counts}, by {training['scheme']}."))
-        text += _notices(training["warnings"])
+        text += _notices(forPanel(_shortened(each), TrainingSettings) for each in training["warnings"])
     return text
+
+
+def _shortened(warning: str) -> str:
+    """A list of columns cut to its first two, since each key can fill a line of the panel."""
+    columns = r"(: \S+, \S+)(, \S*\w){2,}( and [\d,]+ more)?(?=\.( |$))"
+    return re.sub(columns, r"\1 and more (see the report)", warning)
 
 
 def _score(score: Score) -> str:
