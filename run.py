@@ -21,7 +21,11 @@ SLICER_VERSIONS = ["numpy==2.4.6", "pydicom==3.0.2", "scipy==1.17.1", "SimpleITK
 # Each gets an environment of its own, which benchmarks find through BREASTCAD_NAME_PYTHON.
 PEERS = {
     "fcm": ["fuzzy-c-means==2.3.1"],
-    "flash": ["flash-radiomics==1.0.0", "hypothesis", "PyWavelets", "scikit-image", "SimpleITK", "trimesh"],
+    # It declares none of the packages that it imports.
+    "flash": [
+        *("flash-radiomics==1.0.0", "h5py", "hypothesis", "pykwalify", "PyWavelets"),
+        *("scikit-image", "scikit-learn", "SimpleITK", "trimesh"),
+    ],
     "ivim": ["ivim-mri==1.0.1"],
     "mlxtend": ["mlxtend==0.25.0"],
 }
