@@ -32,8 +32,10 @@ def read_for_analysis(request: CaseRequest, progress: Progress = silent) -> Exam
     """`read_exam`, after refusing the marks and models that can be refused without the pixels."""
     modality = load_modality(request.modality)
     check_marks(modality, request.marks)
-    check_parameter_file(settings_of(request))
-    choose_models(modality, request.model, settings_of(request))
+    settings = settings_of(request)
+    check_parameter_file(settings)
+    if request.model is not None:
+        choose_models(modality, request.model, settings)
     progress(0, "Reading the exam")
     return read_exam(request)
 

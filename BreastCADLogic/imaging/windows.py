@@ -1,4 +1,4 @@
-"""Arithmetic on the windows of a picture, which hold rows and columns only."""
+"""Arithmetic on windows, without their grid."""
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,7 @@ def centre_of(window: Window) -> np.ndarray:
 
 
 def grown(window: Window, margin: ArrayLike) -> Window:
-    """`window` with `margin` more pixels on each side, which may take it outside the frame."""
+    """A picture's `window` with `margin` more pixels on each side, which may take it outside the frame."""
     margins = np.broadcast_to(np.ceil(margin).astype(int), 2).tolist()
     return tuple(slice(span.start - by, span.stop + by) for span, by in zip(window, margins, strict=True))
 

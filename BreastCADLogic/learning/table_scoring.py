@@ -11,7 +11,7 @@ from ..errors import InputError, NotMeasurableError
 from ..formatting import listed
 from ..output import results_file
 from ..tables.csv_writing import write_csv
-from ..tables.feature_rows import LABEL_WORDS
+from ..tables.feature_rows import LABEL_WORDS, probability_caveats
 from ..tables.feature_table import FeatureTable, read_feature_table
 from .dataset import all_rows
 from .model import Model
@@ -64,11 +64,7 @@ def score_rows(table: FeatureTable, model: Model) -> pd.DataFrame:
     scores = data.rows[["case_id", "patient_id", "lesion", "reader"]].assign(
         label=[LABEL_WORDS.get(label, "") for label in data.labels], probability=by_row["probability"]
     )
-    meta = {
-        "meta.model": model.name,
-        "meta.model_data": "synthetic" if model.synthetic else "real",
-        "meta.prevalence": model.prevalence,
-    }
+    meta = {"meta.model": model.name, **probability_caveats(model.synthetic, model.prevalence)}
     return scores.join(by_lesion.rename(columns={"probability": "lesion_probability"})).assign(**meta)
 
 

@@ -16,6 +16,7 @@ from ..case.result_files import plain_json
 from ..output import results_folder
 from ..progress import Progress, part_of, silent
 from ..tables.csv_writing import write_csv
+from ..tables.feature_rows import probability_caveats
 from ..tables.feature_table import FeatureTable
 from .assembly import assemble_model, mean_probabilities
 from .categories import observed_bands
@@ -199,9 +200,6 @@ def _score_rows(scored: Scored, model: Model) -> pd.DataFrame:
     }
     for repeat, (scores, folds) in enumerate(zip(scored.rankings, scored.folds, strict=True), 1):
         columns |= {f"lesion_score_{repeat}": scores[data.lesions], f"fold_{repeat}": folds[data.lesions]}
-    meta = {
-        "meta.model_data": "synthetic" if model.synthetic else "real",
-        "meta.prevalence": model.prevalence,
-    }
+    meta = probability_caveats(model.synthetic, model.prevalence)
     identities = data.rows[["case_id", "patient_id", "lesion", "reader", "birads"]]
     return pd.concat([identities, pd.DataFrame(columns | meta)], axis="columns")

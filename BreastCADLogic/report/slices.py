@@ -14,6 +14,7 @@ from ..case.measurement import ParameterMap
 from ..imaging.grid import Grid, Window, relative_to
 from ..imaging.image import Image
 from ..imaging.mask import Mask
+from ..imaging.windows import overlap, size_of
 
 OVERLAY_OPACITY = 0.75
 _LONGEST_SIDE_PIXELS = 700
@@ -121,12 +122,9 @@ def gradient_stops(shown: ParameterMap) -> str:
 
 def _within(block: np.ndarray, block_window: Window, cut: Window) -> np.ndarray:
     """What `block` has of `cut`, with NaN elsewhere."""
-    values = np.full([span.stop - span.start for span in cut], np.nan, np.float32)
-    shared = tuple(
-        slice(max(ours.start, theirs.start), min(ours.stop, theirs.stop))
-        for ours, theirs in zip(block_window, cut, strict=True)
-    )
-    if all(span.start < span.stop for span in shared):
+    values = np.full(size_of(cut), np.nan, np.float32)
+    shared = overlap(block_window, cut)
+    if size_of(shared).all():
         values[relative_to(shared, cut)] = block[relative_to(shared, block_window)]
     return values
 

@@ -48,6 +48,11 @@ def write_feature_rows(path: Path, rows: Iterable[tuple[RowIdentity, LesionResul
         write_csv(path, [*columns, *feature_keys], map(json.loads, waiting))
 
 
+def probability_caveats(synthetic_model: bool, prevalence: float) -> dict[str, object]:
+    """The columns that go with a probability in every table."""
+    return {"meta.model_data": "synthetic" if synthetic_model else "real", "meta.prevalence": prevalence}
+
+
 def _meta(lesion: LesionResult) -> dict[str, object]:
     context = lesion.context
     meta: dict[str, object] = {
@@ -60,7 +65,5 @@ def _meta(lesion: LesionResult) -> dict[str, object]:
         "meta.unscorable": lesion.unscorable,
     }
     for score in lesion.scores[:1]:
-        meta["meta.model"] = score.model
-        meta["meta.model_data"] = "synthetic" if score.synthetic else "real"
-        meta["meta.prevalence"] = score.prevalence
+        meta |= {"meta.model": score.model, **probability_caveats(score.synthetic, score.prevalence)}
     return meta

@@ -1,4 +1,3 @@
-import csv
 import json
 import shutil
 
@@ -8,15 +7,12 @@ from BreastCADLogic import analyze, read_results
 from BreastCADLogic.cli.main import run
 from BreastCADLogic.cohort.sheet import read_cases
 from BreastCADLogic.modalities import modality_names
+from Testing.inputs.running import rows_of
 from Testing.phantoms import analyze_arguments, phantom, phantom_sheet
 
 
 def breastcad(*arguments):
     return run([str(argument) for argument in arguments])
-
-
-def rows_of(path):
-    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
 
 @pytest.fixture(scope="module")

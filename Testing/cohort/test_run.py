@@ -1,4 +1,3 @@
-import csv
 import os
 import shutil
 import socket
@@ -13,6 +12,7 @@ from BreastCADLogic import InputError, analyze
 from BreastCADLogic.cohort.run import run_cohort
 from BreastCADLogic.cohort.sheet import read_cases
 from BreastCADLogic.cohort.workers import run_locally
+from Testing.inputs.running import rows_of
 from Testing.phantoms import phantom_sheet
 
 CASES = 8
@@ -22,10 +22,6 @@ ON_THIS_MACHINE = {
     "dashboard_address": None,
     "silence_logs": 50,
 }
-
-
-def rows_of(path):
-    return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
 
 def wait_until(condition):
