@@ -1,6 +1,3 @@
 """Curve fitting for many voxels at once."""
 
-from .acquisition import ProtocolError
-from .status import Status
-
-__all__ = ["ProtocolError", "Status"]
+from .voxels import ProtocolError as ProtocolError, Status as Status

@@ -7,8 +7,18 @@ import numpy as np
 
 from ..imaging.grid import Grid
 from ..imaging.image import Image
-from ..imaging.parameter_map import Palette, ParameterMap
-from .status import STATUS_CLASSES
+from ..imaging.parameter_map import MapClass, Palette, ParameterMap
+from .voxels import Status
+
+STATUS_CLASSES = (
+    MapClass(Status.FITTED.value, "Fitted", "#009e73"),
+    MapClass(Status.AT_BOUND.value, "A parameter is at its bound", "#f0e442"),
+    MapClass(Status.UNDETERMINED.value, "Rate not determined", "#d55e00"),
+    MapClass(Status.NO_SIGNAL.value, "No signal to fit", "#0072b2"),
+    MapClass(Status.TOO_FEW_POINTS.value, "Too few usable points", "#56b4e9"),
+    MapClass(Status.NOT_CONVERGED.value, "Not converged", "#cc79a7"),
+    MapClass(Status.NOT_FINITE.value, "Missing values", "#999999"),
+)
 
 
 class MapStyle(NamedTuple):

@@ -2,7 +2,8 @@
 
 Amplitudes are projected out, so every model here is left with two parameters, and a step within their bounds
 has a closed form. Curves have shape (frames, voxels) and parameters (2, voxels). Voxels leave the iteration
-as they converge.
+as they converge. Inner products of curves are named after their factors: shapes `a` and `b`, and the
+derivatives `p` and `q` of the fitted curve in its two parameters.
 """
 
 from collections.abc import Callable
@@ -10,8 +11,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .status import Status
-from .voxels import even_slices
+from .voxels import Status, even_slices
 
 BLOCK_VALUES = 65_536
 """Frames × voxels that a model evaluates at once, so that its arrays stay in the processor's cache."""
@@ -20,6 +20,8 @@ CLOSE_GAIN = 0.02
 """A short step that promises less than this share of the residual is the last, and is taken unchecked."""
 NEGLIGIBLE_GAIN = 1e-4
 TINY = 1e-30
+RIDGE = 1e-6
+"""Of a derivative's own length. It keeps the curvature positive when rounding cancels the rest."""
 
 
 class Quadratic(NamedTuple):
@@ -125,6 +127,42 @@ def box_status(parameters: np.ndarray, box: Bounds, unconverged: np.ndarray) -> 
             status[(values <= low + 1e-6) | (values >= high - 1e-6)] = Status.AT_BOUND
     status[unconverged] = Status.NOT_CONVERGED
     return status
+
+
+def curvature_of_one(
+    aa: np.ndarray, ap: np.ndarray, aq: np.ndarray, pp: np.ndarray, pq: np.ndarray, qq: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Gauss-Newton's h11, h12 and h22, given that the amplitude of `a` follows the parameters."""
+    along_p = ap / aa
+    return _positive(pp, ap * along_p), pq - aq * along_p, _positive(qq, aq * aq / aa)
+
+
+def curvature_of_two(
+    gram: tuple[np.ndarray, np.ndarray, np.ndarray],
+    free: tuple[np.ndarray, np.ndarray],
+    with_a: tuple[np.ndarray, np.ndarray],
+    with_b: tuple[np.ndarray, np.ndarray],
+    derivatives: tuple[np.ndarray, np.ndarray, np.ndarray],
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The same for two amplitudes, of which only those that are `free` of their bounds follow.
+
+    The other arguments are (aa, ab, bb), (ap, aq), (bp, bq) and (pp, pq, qq).
+    """
+    (aa, ab, bb), (ap, aq), (bp, bq), (pp, pq, qq) = gram, with_a, with_b, derivatives
+    per_aa = free[0] / aa
+    overlap = ab * per_aa
+    per_bb = free[1] / _positive(bb, ab * overlap)
+    bp, bq = bp - overlap * ap, bq - overlap * aq
+    p_on_a, p_on_b = ap * per_aa, bp * per_bb
+    return (
+        _positive(pp, ap * p_on_a + bp * p_on_b),
+        pq - aq * p_on_a - bq * p_on_b,
+        _positive(qq, aq * aq * per_aa + bq * bq * per_bb),
+    )
+
+
+def _positive(whole: np.ndarray, projected: np.ndarray) -> np.ndarray:
+    return np.maximum(whole - projected, RIDGE * whole + TINY)
 
 
 def _clip(values: np.ndarray, low: Any, high: Any) -> np.ndarray:

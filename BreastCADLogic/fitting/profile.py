@@ -10,8 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from .projection import best_row
-from .voxels import even_slices
+from .voxels import best_row, even_slices
 
 CHUNK_VOXELS = 65_536
 FEW_VOXELS = 64

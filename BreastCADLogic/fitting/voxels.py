@@ -1,19 +1,35 @@
-"""Runs a solver over any number of curves, a chunk at a time, so that working memory stays flat."""
+"""What every model shares: checks of its input, the status of a fit, and running a solver over any voxels."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.errors import InputError
-from .acquisition import real_array
+from ..core.errors import InputError, NotMeasurableError
 
 ALLOCATOR_HINT_BYTES = 16_000_000
 
 Columns = Mapping[str, np.ndarray]
 """One value per voxel under each name."""
+
+
+class ProtocolError(InputError, NotMeasurableError):
+    """An acquisition that cannot support a model: bad input to the model, an omission to an analysis."""
+
+
+class Status(IntEnum):
+    """How far a voxel's fit can be trusted. It starts at 1, because 0 in a map means "nothing here"."""
+
+    FITTED = 1
+    AT_BOUND = 2
+    UNDETERMINED = 3
+    NO_SIGNAL = 4
+    TOO_FEW_POINTS = 5
+    NOT_CONVERGED = 6
+    NOT_FINITE = 7
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -26,6 +42,25 @@ class Fit:
     """`Status` values, as uint8."""
 
 
+def real_array(values: ArrayLike, title: str) -> np.ndarray:
+    """`values` as an array of any real type, without a copy where it is one already."""
+    try:
+        array = np.asarray(values)
+        return array if array.dtype.kind in "fiub" else np.array(array.tolist(), float)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{title} must be real numbers in rows of equal length ({error}).") from None
+
+
+def frame_axis(values: ArrayLike, title: str) -> np.ndarray:
+    """What tells the frames apart, such as their times, as a checked copy."""
+    axis = real_array(values, title).astype(float)
+    if axis.ndim != 1 or axis.size == 0:
+        raise InputError(f"{title} have shape {axis.shape}. Give a list with one number per frame.")
+    if not np.isfinite(axis).all():
+        raise InputError(f"{title} include {axis[~np.isfinite(axis)][0]}. Give a finite number per frame.")
+    return axis
+
+
 def fit_voxels(
     solve: Callable[..., Columns],
     curves: ArrayLike,
@@ -33,7 +68,7 @@ def fit_voxels(
     chunk_voxels: int,
     **per_voxel: ArrayLike,
 ) -> dict[str, Any]:
-    """Join the results of `solve(chunk, **per_voxel)`, where a chunk has shape (voxels, frames)."""
+    """Join what `solve(chunk, **per_voxel)` gives for chunks of shape (voxels, frames)."""
     array = real_array(curves, "The curves")
     if array.shape[-1:] != (n_frames,):
         raise InputError(
@@ -74,6 +109,18 @@ def r_squared(residual: np.ndarray, total: np.ndarray) -> np.ndarray:
 def along_frames(parameter: ArrayLike) -> np.ndarray:
     """A parameter with a last axis added, to broadcast against the frames."""
     return np.asarray(parameter, float)[..., np.newaxis]
+
+
+def dot(first: np.ndarray, second: np.ndarray) -> np.ndarray:
+    """Per voxel, of curves of shape (frames, voxels)."""
+    return np.einsum("fv,fv->v", first, second)
+
+
+def best_row(scores: np.ndarray) -> np.ndarray:
+    """`argmax(axis=0)` without its mispredicted branches, at twice the speed. NaN gives row 0."""
+    rows = np.arange(len(scores), dtype=np.min_scalar_type(len(scores)))
+    is_best = (scores == scores.max(axis=0)).view(np.uint8)
+    return (is_best * rows[:, np.newaxis]).max(axis=0).astype(np.intp)
 
 
 def _per_voxel(values: ArrayLike, name: str, shape: tuple[int, ...]) -> np.ndarray:

@@ -5,8 +5,7 @@ from scipy.optimize import lsq_linear
 
 from BreastCADLogic.fitting import Status, newton
 from BreastCADLogic.fitting.newton import Bounds, Quadratic, box_status, minimise_in_box, refine
-from BreastCADLogic.fitting.projection import best_row
-from BreastCADLogic.fitting.voxels import even_slices
+from BreastCADLogic.fitting.voxels import best_row, even_slices
 
 seeds = st.integers(0, 2**32 - 1)
 

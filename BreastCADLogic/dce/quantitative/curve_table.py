@@ -7,8 +7,7 @@ each other, which are known beforehand. Between nodes the curves are taken to be
 import numpy as np
 
 from ...fitting.newton import TINY, Bounds
-from ...fitting.projection import best_row
-from ...fitting.voxels import even_slices
+from ...fitting.voxels import best_row, even_slices
 from .response import Response
 
 NODE_STEPS = (0.08, 0.5)

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy.special import expit
 
 from ...core.errors import InputError
-from ...fitting.acquisition import frame_axis
+from ...fitting.voxels import frame_axis
 from ..tofts.model import plasma_terms
 
 InputFunction = Callable[[np.ndarray], np.ndarray]

@@ -10,7 +10,7 @@ from ...case.measurement import Measurement, Plot, PlotLine
 from ...core.errors import NotMeasurableError
 from ...core.feature import Feature, FeatureFamily
 from ...fitting.maps import MapStyle, parameter_maps, status_map
-from ...fitting.status import Status
+from ...fitting.voxels import Status
 from ...imaging.mask import Mask
 from ..dynamics import LesionDynamics
 from ..exam import DceExam

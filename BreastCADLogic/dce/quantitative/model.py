@@ -10,12 +10,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.errors import InputError
-from ...fitting.acquisition import ProtocolError, frame_axis
 from ...fitting.confidence import UptakeConfidence, shows_no_uptake
-from ...fitting.newton import TINY, Bounds, Quadratic, box_status, minimise_in_box, refine
-from ...fitting.projection import curvature_of_two
-from ...fitting.status import Status
-from ...fitting.voxels import Columns, Fit, fit_voxels, r_squared
+from ...fitting.newton import TINY, Bounds, Quadratic, box_status, curvature_of_two, minimise_in_box, refine
+from ...fitting.voxels import Columns, Fit, ProtocolError, Status, fit_voxels, frame_axis, r_squared
 from .curve_table import CurveTable
 from .input_function import InputFunction
 from .response import KEP_BOUNDS_PER_MIN, Response

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.errors import InputError, NotMeasurableError
 from ...files.marks.masks import read_masks
-from ...fitting.status import Status
+from ...fitting.voxels import Status
 from ...imaging.image import Image
 from ...imaging.mask import Mask
 from ..exam import DceExam

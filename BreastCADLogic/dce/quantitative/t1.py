@@ -6,10 +6,17 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.errors import InputError
-from ...fitting.acquisition import ProtocolError, frame_axis
 from ...fitting.profile import CHUNK_VOXELS, Profile
-from ...fitting.status import Status
-from ...fitting.voxels import Columns, Fit, along_frames, fit_voxels, r_squared
+from ...fitting.voxels import (
+    Columns,
+    Fit,
+    ProtocolError,
+    Status,
+    along_frames,
+    fit_voxels,
+    frame_axis,
+    r_squared,
+)
 from .concentration import gradient_echo_signal
 
 FITTED_T1_MS = (10.0, 20_000.0)

@@ -7,7 +7,7 @@ import numpy as np
 from ...case.measurement import Measurement, Plot, PlotLine
 from ...core.feature import Feature
 from ...fitting.maps import MapStyle, parameter_maps, status_map
-from ...fitting.status import Status
+from ...fitting.voxels import Status
 from ...imaging.grid import Grid
 from ..dynamics import LesionDynamics
 from ..timeline import TIME_LABEL

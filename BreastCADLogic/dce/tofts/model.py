@@ -10,11 +10,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.errors import InputError
-from ...fitting.acquisition import ProtocolError, frame_axis
 from ...fitting.confidence import UptakeConfidence, shows_no_uptake
 from ...fitting.profile import CHUNK_VOXELS, Profile
-from ...fitting.status import Status
-from ...fitting.voxels import Columns, Fit, along_frames, fit_voxels, r_squared
+from ...fitting.voxels import (
+    Columns,
+    Fit,
+    ProtocolError,
+    Status,
+    along_frames,
+    fit_voxels,
+    frame_axis,
+    r_squared,
+)
 
 PLASMA_CURVES = {
     "slow": ((3.99, 0.144), (4.78, 0.011)),

@@ -6,8 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...fitting.newton import in_blocks
-from ...fitting.status import Status
-from ...fitting.voxels import along_frames
+from ...fitting.voxels import Status, along_frames
 from .decay import B_TOLERANCE, B_UNIT, NOISE_FLOOR_BACKGROUNDS, DecayFit, DecayModel, explained
 
 ALWAYS_KEPT_B = 1000.0

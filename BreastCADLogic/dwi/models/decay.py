@@ -12,10 +12,18 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.errors import InputError
-from ...fitting.acquisition import ProtocolError, frame_axis
-from ...fitting.projection import dot
-from ...fitting.status import Status
-from ...fitting.voxels import Columns, Fit, along_frames, even_slices, fit_voxels, r_squared
+from ...fitting.voxels import (
+    Columns,
+    Fit,
+    ProtocolError,
+    Status,
+    along_frames,
+    dot,
+    even_slices,
+    fit_voxels,
+    frame_axis,
+    r_squared,
+)
 
 B_UNIT = 1000.0
 B_TOLERANCE = 0.02

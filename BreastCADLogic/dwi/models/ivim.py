@@ -5,10 +5,16 @@ from dataclasses import dataclass, field
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...fitting.newton import Bounds, Quadratic, box_status, in_blocks, minimise_in_box, refine
-from ...fitting.projection import best_row, curvature_of_two, dot
-from ...fitting.status import Status
-from ...fitting.voxels import along_frames
+from ...fitting.newton import (
+    Bounds,
+    Quadratic,
+    box_status,
+    curvature_of_two,
+    in_blocks,
+    minimise_in_box,
+    refine,
+)
+from ...fitting.voxels import Status, along_frames, best_row, dot
 from .adc import adc_signal
 from .decay import (
     B_TOLERANCE,

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...fitting.newton import TINY, Bounds, Quadratic, box_status, in_blocks, refine
-from ...fitting.projection import curvature_of_one, dot
-from ...fitting.status import Status
-from ...fitting.voxels import along_frames
+from ...fitting.newton import TINY, Bounds, Quadratic, box_status, curvature_of_one, in_blocks, refine
+from ...fitting.voxels import Status, along_frames, dot
 from .decay import (
     B_UNIT,
     DIFFUSIVITY_BOUNDS,

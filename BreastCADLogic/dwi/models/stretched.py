@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ...fitting.newton import Bounds, Quadratic, box_status, in_blocks, refine
-from ...fitting.projection import best_row, curvature_of_one, dot
-from ...fitting.voxels import along_frames
+from ...fitting.newton import Bounds, Quadratic, box_status, curvature_of_one, in_blocks, refine
+from ...fitting.voxels import along_frames, best_row, dot
 from .decay import B_UNIT, DIFFUSIVITY_BOUNDS, DecayFit, DecayModel, explained, scale_to, within
 
 ALPHA_BOUNDS = (0.1, 1.0)
