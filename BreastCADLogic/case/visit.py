@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
-from ..files.dicom.pixels import DECODING_ERRORS, read_dataset
 from ..files.dicom.store import FileStore
 from ..files.marks.masks import read_masks
 from ..files.volumes.images import read_volumes, write_image
@@ -98,6 +97,8 @@ def _patient_check(exam: Exam) -> int | None:
     """Like a check digit of the patient ID: two patients' differ 999 times in 1,000. None without an ID."""
     if not exam.sources:
         return None
+    from ..files.dicom.pixels import DECODING_ERRORS, read_dataset  # Other formats need not wait for pydicom.
+
     with suppress(*DECODING_ERRORS), warnings.catch_warnings(action="ignore"), FileStore() as store:
         header = read_dataset(store.read(exam.sources[0].files[0], _HEADER_BYTES), stop_before_pixels=True)
         identifier = str(header.get("PatientID") or "").strip().casefold()
