@@ -266,6 +266,7 @@ def _lesion_result(
         assessments=assessments_of(modality, merged.features, settings),
         descriptors=modality.findings(merged.features, settings),
         unscorable=merged.unscorable,
+        doubt=merged.doubt,
         warnings=list(merged.warnings),
         plots=merged.plots,
         view_features=[measured.features for measured in by_view.values()] if len(by_view) > 1 else [],

@@ -74,6 +74,7 @@ def _meta(lesion: LesionResult) -> dict[str, object]:
         "meta.data": "synthetic" if context.synthetic else "real",
         "meta.marked_by": "computer" if lesion.candidate else "reader",
         "meta.unscorable": lesion.unscorable,
+        "meta.doubt": lesion.doubt,
         "meta.warnings": " ".join(_measuring_warnings(lesion)),
     }
     if LOCATION in lesion.facts:

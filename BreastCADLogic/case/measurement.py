@@ -94,5 +94,7 @@ class Measurement:
 class LesionMeasurement(Measurement):
     unscorable: str = ""
     """Why no model may score this lesion, such as a poor fit."""
+    doubt: str = ""
+    """Why the shipped models may not: it is unlike what they learnt from."""
     method: dict[str, object] = field(default_factory=dict)
     """What its record of the method holds beyond the settings."""

@@ -41,6 +41,8 @@ def merge_views(by_view: Mapping[int, LesionMeasurement]) -> LesionMeasurement:
         merged.warnings += [f"In {label}: {warning}" for warning in measured.warnings]
         if measured.unscorable:
             merged.unscorable = f"In {label}: {measured.unscorable}"
+        if measured.doubt:
+            merged.doubt = f"In {label}: {measured.doubt}"
     merged.features = {key: fmean(found) if found else None for key, found in values.items()}
     if diameters_mm := values.get(MAX_DIAMETER.key):
         merged.features[MAX_DIAMETER.key] = max(diameters_mm)

@@ -29,8 +29,7 @@ class PictureSettings(Settings):
         True,
         "processing",
         "Input check",
-        "Withhold the score for normal tissue and for other kinds of picture. Turn it off to train your own "
-        "model on findings that are no masses.",
+        "The shipped models give no score to normal tissue or other kinds of picture; your own only warn.",
     )
 
 

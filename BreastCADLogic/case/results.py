@@ -27,6 +27,8 @@ class LesionResult:
     descriptors: list[Descriptor] = field(default_factory=list)
     unscorable: str = ""
     """Why no model may score it."""
+    doubt: str = ""
+    """Why it failed the input check. The shipped models then give no score, and others a warning."""
     fingerprint: str = ""
     """In a cohort, the `image_fingerprint` of its exam, by which training finds copies."""
     warnings: list[str] = field(default_factory=list)

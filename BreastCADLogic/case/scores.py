@@ -11,7 +11,7 @@ from ..core.formatting import listed
 from ..features.pretrained import weights
 from ..modalities import catalogue_of
 from ..scoring.covariates import covariate_features, level_of
-from ..scoring.lesion import check_compatible, explain, score_lesion
+from ..scoring.lesion import check_compatible, check_input, explain, score_lesion
 from ..scoring.method import check_method
 from ..scoring.model_file import SHIPPED_FOLDER, Model, load_model
 from .contract import Modality
@@ -72,10 +72,10 @@ def apply_models(
     findings = {f"descriptor.{each.key}": each.term for each in lesion.descriptors}
     for model in models:
         try:
-            if lesion.unscorable:
-                raise NotMeasurableError(lesion.unscorable)
+            doubts = check_input(model, lesion.unscorable, lesion.doubt)
             features = lesion.features | covariate_features(model.covariates, findings | given)
             score = score_lesion(model, features, lesion.omitted, lesion.context, titles)
+            score.warnings.extend(doubts)
             lesion.scores.append(dataclasses.replace(score, findings=explain(model, features, headings)))
         except (InputError, NotMeasurableError) as reason:
             lesion.scores_withheld[model.name] = str(reason)

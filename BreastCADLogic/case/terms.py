@@ -8,8 +8,6 @@ from ..features.pretrained.weights import is_pretrained
 from ..scoring.terms import TISSUE, TermModel, shipped_term_model
 from .measurement import Descriptor, LesionMeasurement
 
-NOT_BENIGN = "That does not mean that it is benign. To score it all the same, turn off “Input check”."
-
 
 @dataclass(frozen=True)
 class TermReader:
@@ -49,7 +47,7 @@ class TermReader:
             measured.omit([self.feature.key], reasons[-1])
         else:
             measured.add({self.feature.key: lesion - normal})
-        return " ".join([*reasons, NOT_BENIGN]) if reasons else ""
+        return " ".join(reasons)
 
     def suggest(self, features: Mapping[str, float | None]) -> list[Descriptor]:
         """For a mark that passed the check, each likeliest term that agreed well enough with readers."""

@@ -9,7 +9,7 @@ from ..core.formatting import listed
 from ..scoring.covariates import covariate_keys
 from .columns import COUNTER, choose_columns, choose_covariates, measured_keys, size_column, with_covariates
 from .dataset import Dataset, describe_left_out, labelled_rows, require_one_kind, require_patients
-from .feature_table import UNNAMED, FeatureTable
+from .feature_table import DOUBT, UNNAMED, FeatureTable
 from .leaks import join_copies, telltale_warnings
 from .protocols import Protocol, Study, published_keys
 from .settings import TrainingSettings
@@ -73,6 +73,11 @@ def design_study(
         warnings.append(
             "These columns look like counters, and are used only if “Include” names them: "
             f"{listed(counters)}."
+        )
+    if doubted := study.data.rows["case_id"][study.data.column(DOUBT) != ""].tolist():
+        warnings.append(
+            f"{len(doubted)} training rows failed the input check of the shipped models, as normal tissue or "
+            f"another kind of picture does. They were used, so check their marks: {listed(doubted, 5)}."
         )
     warnings += telltale_warnings(study.data, study.all_keys)
 

@@ -25,7 +25,7 @@ from .identifiers import is_identifier, is_split_column
 
 TEXT_COLUMNS = ("case_id", "patient_id", "lesion", "birads", "split", "reader")
 RESERVED_COLUMNS = (*TEXT_COLUMNS, "lesion_id", "label", "probability")
-FINGERPRINT, WARNINGS = "meta.fingerprint", "meta.warnings"
+FINGERPRINT, WARNINGS, DOUBT = "meta.fingerprint", "meta.warnings", "meta.doubt"
 UNNAMED = re.compile(r".* row \d+")
 """The name of a row without identifiers; such names prove nothing across tables."""
 
@@ -136,7 +136,7 @@ def _read_one(sheet: Sheet, positive_label: str | None, exclude: Sequence[str]) 
                     raise
                 ignored[heading] = "excluded"
     others = {heading: sheet.columns[heading] for heading in ignored}
-    others |= {name: sheet.text(name) for name in (FINGERPRINT, WARNINGS)}
+    others |= {name: sheet.text(name) for name in (FINGERPRINT, WARNINGS, DOUBT)}
     failures = sheet.path.with_name("failures.csv")
     return FeatureTable(
         rows=pd.concat([_identities(sheet), pd.DataFrame(others, dtype=str)], axis="columns"),

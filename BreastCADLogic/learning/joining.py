@@ -10,7 +10,7 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.formatting import listed
 from ..core.scores import ScoringContext
-from .feature_table import FINGERPRINT, WARNINGS, FeatureTable
+from .feature_table import DOUBT, FINGERPRINT, WARNINGS, FeatureTable
 from .identifiers import patient_key
 
 
@@ -83,7 +83,7 @@ def _joined(left: FeatureTable, right: FeatureTable) -> FeatureTable:
         raise InputError(f"The tables give these lesions different labels: {listed(conflicts)}.")
     theirs_first = right.rows.iloc[[theirs[0] for _, theirs in pairs]].reset_index(drop=True)
     rows = rows.where(rows != "").combine_first(theirs_first).fillna("")
-    for name, separator in ((FINGERPRINT, "|"), (WARNINGS, " ")):
+    for name, separator in ((FINGERPRINT, "|"), (WARNINGS, " "), (DOUBT, " ")):
         cells = ([*left.rows[name].iloc[ours], *right.rows[name].iloc[theirs]] for ours, theirs in pairs)
         rows[name] = [separator.join(filter(None, dict.fromkeys(each))) for each in cells]
     right_features = right.features.drop(columns=left.features.columns, errors="ignore")

@@ -14,13 +14,20 @@ from ..core.scores import ScoringContext
 from ..files.output import results_file
 from ..files.tables.csv_writing import write_csv
 from ..scoring.covariates import Covariates
-from ..scoring.lesion import category_of, check_compatible, check_lesion, checked_probability, score_group_of
+from ..scoring.lesion import (
+    category_of,
+    check_compatible,
+    check_input,
+    check_lesion,
+    checked_probability,
+    score_group_of,
+)
 from ..scoring.method import method_conflict
 from ..scoring.model import Model
 from ..scoring.model_file import load_model, locate_model
 from ..scoring.tables import model_inputs, require_columns
 from .dataset import UNSCORABLE, Dataset, all_rows, has_patients
-from .feature_table import WARNINGS, FeatureTable, Tables, files_of, read_feature_table
+from .feature_table import DOUBT, WARNINGS, FeatureTable, Tables, files_of, read_feature_table
 
 
 def score_table(
@@ -59,7 +66,9 @@ def score_rows(table: FeatureTable, model: Model) -> pd.DataFrame:
     data = for_model(all_rows(table), model)
     by_row = by_lesion = lesion_verdicts(data, model)
     if len(data.first_rows) < len(data.rows):
-        by_row = _verdicts(model, data.features, data.contexts, data.rows[UNSCORABLE].tolist())
+        by_row = _verdicts(
+            model, data.features, data.contexts, data.rows[UNSCORABLE].tolist(), data.column(DOUBT).tolist()
+        )
     by_lesion = by_lesion.iloc[data.lesions].reset_index(drop=True)
     by_lesion["warnings"] = (data.column(WARNINGS) + " " + by_lesion["warnings"]).str.strip()
     if not model.group_limits:
@@ -99,7 +108,8 @@ def lesion_verdicts(data: Dataset, model: Model) -> pd.DataFrame:
         )
         mixed = "Its rows were measured with different settings." if differs else ""
         reasons[lesion] = reasons[lesion] or unscorable or mixed
-    return _verdicts(model, data.lesion_features, contexts, reasons)
+    doubts = data.column(DOUBT).groupby(data.lesions).max().tolist()
+    return _verdicts(model, data.lesion_features, contexts, reasons, doubts)
 
 
 def scored_part(data: Dataset, model: Model, left_out: Counter[str], warnings: list[str]) -> Dataset:
@@ -125,15 +135,19 @@ def scored_part(data: Dataset, model: Model, left_out: Counter[str], warnings: l
 
 
 def _verdicts(
-    model: Model, features: pd.DataFrame, contexts: Sequence[ScoringContext], unscorable: Sequence[str]
+    model: Model,
+    features: pd.DataFrame,
+    contexts: Sequence[ScoringContext],
+    unscorable: Sequence[str],
+    doubts: Sequence[str],
 ) -> pd.DataFrame:
     values = features[model.feature_keys].to_numpy()
     verdicts = []
-    for row, score, context, reason in zip(values, model.scores(values), contexts, unscorable, strict=True):
+    for row, score, context, reason, doubt in zip(
+        values, model.scores(values), contexts, unscorable, doubts, strict=True
+    ):
         try:
-            if reason:
-                raise NotMeasurableError(reason)
-            warnings = " ".join(check_lesion(model, row, {}, context))
+            warnings = " ".join(check_input(model, reason, doubt) + check_lesion(model, row, {}, context))
             probability = checked_probability(model, score)
         except NotMeasurableError as withheld:
             verdicts.append((np.nan, "", "", "", str(withheld)))

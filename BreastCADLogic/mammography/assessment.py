@@ -3,7 +3,7 @@
 import numpy as np
 
 from ..case.measurement import LesionMeasurement
-from ..case.terms import NOT_BENIGN, TermReader
+from ..case.terms import TermReader
 from ..files.pictures.picture import Picture, chroma
 from .catalogue import PREFIX
 from .reading import COLOUR_CAST_LEVELS
@@ -37,4 +37,4 @@ def doubt_about(measured: LesionMeasurement, picture: Picture, detail: Detail) -
         measured.omit([TERMS.feature.key], "It is known only at coarse detail.")
         return ""
     measured.omit([TERMS.feature.key], doubt)
-    return f"{doubt} {NOT_BENIGN}"
+    return doubt

@@ -57,7 +57,7 @@ def measure_lesion(exam: PictureExam, lesion: Lesion, settings: MammographySetti
         grey, inside, tissue = patch.square(inside, patch.tissue)
         measurement.add(zone_features(grey, inside, tissue > 0.5, BLOCKS, flips=(0, 1)), prefix=PREFIX)
     doubt = doubt_about(measurement, exam.pictures[lesion.view], settings.detail)
-    measurement.unscorable = doubt * settings.input_check
+    measurement.doubt = doubt * settings.input_check
     return measurement
 
 

@@ -35,6 +35,17 @@ def check_compatible(model: Model, modality: str, known_keys: Collection[str]) -
         )
 
 
+def check_input(model: Model, unscorable: str, doubt: str) -> list[str]:
+    """The warning for a doubted mark. Raises NotMeasurableError if this model may not score it."""
+    if unscorable:
+        raise NotMeasurableError(unscorable)
+    if doubt and model.input_check:
+        raise NotMeasurableError(
+            f"{doubt} That does not mean that it is benign. To score it all the same, turn off “Input check”."
+        )
+    return [f"The shipped models would give no score here. {doubt}"] if doubt else []
+
+
 def score_lesion(
     model: Model,
     features: Mapping[str, float | None],

@@ -79,6 +79,8 @@ class Model:
     """The clinical values that it needs beside the images: the levels of each, or none for a number."""
     pretrained_weights: dict[str, str] = field(default_factory=dict)
     """The SHA-256 of the weights behind its pretrained features, by the word that their keys hold."""
+    input_check: bool = False
+    """It gives no score where the input check has a doubt. That check was learnt for the shipped models."""
 
     classes_: ClassVar[np.ndarray] = np.array([0, 1])
 

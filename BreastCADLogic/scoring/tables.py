@@ -11,7 +11,7 @@ from ..core.formatting import listed
 from ..core.numbers import is_missing, parse_number
 from ..core.scores import ScoringContext
 from .covariates import Covariates, covariate_features, covariate_keys
-from .lesion import check_lesion
+from .lesion import check_input, check_lesion
 from .model import Model
 from .steps import Floats
 
@@ -81,23 +81,23 @@ def row_probabilities(model: Model, table: Any) -> Floats:
     if hasattr(table, "columns"):
         require_columns(model, table)
         values, reasons = model_inputs(model.feature_keys, model.covariates, table)
-        names = [f"meta.{name}" for name in ("modality", "lesion_type", "settings", "unscorable")]
+        names = [f"meta.{name}" for name in ("modality", "lesion_type", "settings", "unscorable", "doubt")]
         meta = table.reindex(columns=names).astype(object).fillna("").to_numpy()
     else:
         values = np.asarray(table, dtype=float)
         if values.ndim != 2 or values.shape[1] != len(model.features):
             raise InputError(f"Give a DataFrame, or an array with the columns {listed(model.feature_keys)}.")
-        reasons, meta = [""] * len(values), [("", "", "", "")] * len(values)
+        reasons, meta = [""] * len(values), [("",) * 5] * len(values)
     probabilities = model.probabilities(model.scores(values))
-    for row, (modality, lesion_type, settings, unscorable) in enumerate(meta):
+    for row, (modality, lesion_type, settings, unscorable, doubt) in enumerate(meta):
         context = ScoringContext(
             modality=modality, lesion_type=lesion_type, method=json.loads(settings or "{}")
         )
         try:
+            check_input(model, unscorable, doubt)
             check_lesion(model, values[row], {}, context)
         except NotMeasurableError as reason:
             reasons[row] = reasons[row] or str(reason)
-        reasons[row] = unscorable or reasons[row]
     if reasons and all(reasons):
         raise InputError(f"No row could be scored. {reasons[0]}")
     return np.where(list(map(bool, reasons)), np.nan, probabilities)

@@ -1,5 +1,6 @@
 """Rebuilds a modality's shipped models and their cards."""
 
+import dataclasses
 import json
 from pathlib import Path
 
@@ -44,6 +45,6 @@ def rebuild(modality: str, data_folder: Path, out: Path, progress: Progress = si
     # Sums come out in another order with other thread counts, and a rerun must give the same bytes.
     with threadpool_limits(1):
         for model, card in recipe.build(sheet, out, progress):
-            save_model(model, out / f"{model.name}.json")
+            save_model(dataclasses.replace(model, input_check=True), out / f"{model.name}.json")
             cards[model.name] = card
     (out / f"{modality}-cards.json").write_bytes(json.dumps(plain_json(cards), indent=1).encode() + b"\n")

@@ -8,7 +8,6 @@ from scipy import ndimage
 from ..case.exam import Lesion
 from ..case.marks import Box
 from ..case.measurement import LesionMeasurement
-from ..case.terms import NOT_BENIGN
 from ..core.errors import NotMeasurableError
 from ..core.feature import keys_of
 from ..features.catalogue import MAX_DIAMETER
@@ -75,12 +74,12 @@ def measure_lesion(exam: UltrasoundExam, marked: Lesion, settings: UltrasoundSet
     doubt = TERMS.check(measured, unfamiliar=not measured.unscorable and has_sharp_sides(lesion.tissue.grey))
     if settings.input_check and isinstance(marked.mark, Box) and not doubt:
         unsure = outline_agreement(lesion.picture, marked.mark, marked.mask) < LEAST_OUTLINE_AGREEMENT
-        doubt = unsure * f"The outline is unsure, since it changes with the box: draw it. {NOT_BENIGN}"
+        doubt = unsure * "The outline is unsure, since it changes with the box: draw it."
     if lesion.is_cropped:
-        doubt = f"The picture is cropped too close to the lesion for a steady score. {NOT_BENIGN}"
+        doubt = "The picture is cropped too close to the lesion for a steady score."
     if (part := lesion.picture.body_part) and not re.search(BREAST_REGIONS, part):
-        doubt = f"The picture's DICOM body part is not the breast. {NOT_BENIGN}"
-    measured.unscorable = measured.unscorable or doubt * settings.input_check
+        doubt = "The picture's DICOM body part is not the breast."
+    measured.doubt = doubt * settings.input_check
     return measured
 
 

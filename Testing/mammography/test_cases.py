@@ -115,4 +115,4 @@ def test_of_a_contrast_mammogram_only_the_low_energy_image_is_scored(tmp_path, k
     path = dicom(tmp_path / "a.dcm", ImageType=["DERIVED", "PRIMARY", "POST_CONTRAST", kind])
     (lesion,) = analyze(request(path)).lesions
     assert bool(lesion.scores) == scored
-    assert ("contrast-enhanced" in lesion.unscorable) != scored
+    assert ("contrast-enhanced" in lesion.doubt) != scored

@@ -191,7 +191,7 @@ def test_colour_over_a_lesion_reaches_the_analysis(logic, tmp_path):
     PIL.Image.fromarray(rgb).save(tmp_path / "doppler.png")
     box = Box(columns.start, rows.start, columns.stop, rows.stop)
     expected = analyze(CaseRequest("ultrasound", [tmp_path / "doppler.png"], [box]))
-    assert "colour" in " ".join([*expected.warnings, expected.lesions[0].unscorable]).lower()
+    assert "colour" in " ".join([*expected.warnings, expected.lesions[0].doubt]).lower()
 
     volume = mrml.load_picture(tmp_path / "doppler.png")
     (tmp_path / "doppler.png").unlink()

@@ -89,7 +89,7 @@ def test_normal_tissue_and_photographs_get_no_score_and_no_descriptor(tmp_path, 
     ):
         (lesion,) = analyze(CaseRequest(modality, [path], [mark], {"pixel_mm": pixel_mm})).lesions
         assert (lesion.scores, lesion.descriptors) == ([], [])
-        assert "does not mean that it is benign" in lesion.unscorable
+        assert "does not mean that it is benign" in lesion.warnings[-1]
     assert analysed(tmp_path, photograph, mark, input_check=False).lesions[0].scores
 
 
@@ -112,7 +112,7 @@ def test_calipers_text_and_a_looser_box_hardly_move_a_score(tmp_path, data):
 def test_an_outline_that_depends_on_its_box_gets_no_score(tmp_path, data):
     folder = data / "breast-lesions-usg"
     picture, shadow = sonogram(folder, next(pd.read_csv(folder / "cases.csv").itertuples()))
-    assert "outline is unsure" in analysed(tmp_path, picture, box_around(shadow, 0.05)).lesions[0].unscorable
+    assert "outline is unsure" in analysed(tmp_path, picture, box_around(shadow, 0.05)).lesions[0].doubt
 
 
 def test_a_cyst_is_described_and_not_sent_to_biopsy_and_the_reader_has_the_last_word(tmp_path, data):

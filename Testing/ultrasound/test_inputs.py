@@ -155,7 +155,7 @@ def test_the_edge_of_the_picture_is_not_an_indistinct_margin(tmp_path, plain):
 
 def test_a_picture_cropped_to_the_lesion_is_scored_only_on_request(tmp_path):
     crop = np.s_[ROWS.min() - 3 : ROWS.max() + 4, COLUMNS.min() - 3 : COLUMNS.max() + 4]
-    assert "cropped too close" in analysed(tmp_path, GREY[crop], INSIDE[crop]).lesions[0].unscorable
+    assert "cropped too close" in analysed(tmp_path, GREY[crop], INSIDE[crop]).lesions[0].doubt
     result = analysed(tmp_path, GREY[crop], INSIDE[crop], input_check=False)
     assert features_of(result)["relative.halo"] is None
     assert warned(result, "imputed")
