@@ -34,6 +34,8 @@ PEERS = {
 }
 # The tests already fill every core, and every run should check things in the same order.
 TEST_VARIABLES = {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1", "PYTHONHASHSEED": "0"}
+# Users' installations keep their bytecode, and without it every child process would compile ours again.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 WITH_TEST_TOOLS = ["--editable", ".[test]"]
 
 

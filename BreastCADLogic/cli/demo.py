@@ -3,7 +3,6 @@
 import dataclasses
 import os
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 from ..case.results import CaseResult
@@ -20,15 +19,7 @@ COHORT_SIZE = 40
 NEW_CASE_SEED = 1001
 
 
-@dataclass(frozen=True)
-class Demo:
-    result: CaseResult
-    result_folder: Path
-    model_folder: Path | None
-    """None where a shipped model scored the case."""
-
-
-def run_demo(modality_name: str, out: Path, progress: Progress = silent) -> Demo:
+def run_demo(modality_name: str, out: Path, progress: Progress = silent) -> CaseResult:
     """Analyse a new phantom. MRI first shows the research path, by training on a cohort of them."""
     modality = load_modality(modality_name)
     cohort_size = COHORT_SIZE if modality.frame_axis else 0
@@ -51,13 +42,11 @@ def run_demo(modality_name: str, out: Path, progress: Progress = silent) -> Demo
             write_cases(staging / "cases.csv", cases)
 
     request = read_cases(modality_name, out / "case.csv")[0].request
-    model_folder = out / "model" if cases else None
-    if model_folder:
+    if cases:
         cohort = run_cohort(
             modality_name, out / "cases.csv", out / "cohort", progress=part_of(progress, 0.3, 0.7)
         )
         settings = TrainingSettings(name=f"{modality_name}-demo")
-        train([cohort.features], model_folder, settings, part_of(progress, 0.7, 0.9))
-        request = dataclasses.replace(request, model=model_folder / "model.json")
-    result = run_case(request, out / "result", progress=part_of(progress, 0.9, 1))
-    return Demo(result, out / "result", model_folder)
+        train([cohort.features], out / "model", settings, part_of(progress, 0.7, 0.9))
+        request = dataclasses.replace(request, model=out / "model" / "model.json")
+    return run_case(request, out / "result", progress=part_of(progress, 0.9, 1))

@@ -1,5 +1,6 @@
 """The entry point. Subcommands import the library only when they run, so that help is instant."""
 
+import gc
 import io
 import signal
 import sys
@@ -10,13 +11,17 @@ import click
 from .. import __version__
 from ..core.errors import InputError
 from ..files.output import explained
-from .analyze import analyze
-from .cohort import cohort
-from .compare import compare
-from .download import download
-from .examples import demo, features
-from .models import evaluate, retrain, score, train
+from .cases import analyze, cohort, compare, demo
+from .models import download, evaluate, retrain, score, train
 from .options import with_flags
+
+
+@click.command()
+def features() -> None:
+    """Print every feature's key, unit and definition, as Markdown."""
+    from .feature_page import feature_page
+
+    click.echo(feature_page(), nl=False)
 
 
 @click.group(
@@ -56,4 +61,8 @@ def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="backslashreplace")
-    sys.exit(run())
+    # A short job is mostly imports, whose objects all live on, so searching them for cycles is wasted.
+    gc.set_threshold(20_000)
+    exit_code = run()
+    gc.freeze()
+    sys.exit(exit_code)

@@ -16,14 +16,19 @@ from ..modalities import modality_names
 
 ANY_PATH = click.Path(path_type=Path, readable=False)
 EXISTING_PATH = click.Path(path_type=Path, exists=True)
+MODEL_HELP = "A model file, or the name of a shipped model."
 _METAVARS = {"integer": "N", "number": "X", "numbers": "X,...", "text": "TEXT", "path": "FILE"}
 _FLAGS: dict[str, str] = {}
 
-out_folder = click.option(
-    "--out", type=ANY_PATH, required=True, metavar="DIR", help="The folder for the results."
+out_folder = click.option("--out", type=ANY_PATH, required=True, metavar="DIR", help="The folder to fill.")
+model = click.option("--model", metavar="FILE", help=MODEL_HELP)
+positive_label = click.option(
+    "--positive-label", metavar="TEXT", help="The label of malignant lesions, where it is not clear."
 )
-model_choice = click.option("--model", metavar="FILE", help="A model file, or the name of a shipped model.")
-prevalence_choice = click.option(
+modalities = click.option(
+    "--modality", "modalities", multiple=True, type=click.Choice(modality_names()), help="By default all."
+)
+prevalence = click.option(
     "--prevalence",
     metavar="X",
     callback=lambda _context, _option, text: options_of(EvaluationSettings)["prevalence"].parse(text),
@@ -45,14 +50,22 @@ class ModalityGroup(click.Group):
         return self._build(cmd_name.lower())
 
 
-def add_settings(command: click.Command, settings_type: type[Options]) -> click.Command:
-    """Give `command` one option per setting."""
-    for declared in options_of(settings_type).values():
-        command.params += _click_options(declared)
-        # A switch that is on by default is named only to be turned off.
-        flag = _flag(declared)
-        _FLAGS[declared.quoted] = f"--no-{flag[2:]}" if declared.default is True else flag
-    return command
+def with_settings(settings_type: type[Options]) -> Callable[[click.Command], click.Command]:
+    """Give a command one option per setting. Its function gets those that the user gave as `settings`."""
+
+    def extend(command: click.Command) -> click.Command:
+        for declared in options_of(settings_type).values():
+            command.params += _click_options(declared)
+        run: Any = command.callback
+
+        def run_with_settings(**arguments: Any) -> None:
+            settings = _take_settings(settings_type, arguments)
+            run(settings=settings, **arguments)
+
+        command.callback = run_with_settings
+        return command
+
+    return extend
 
 
 def with_flags(message: str) -> str:
@@ -62,13 +75,13 @@ def with_flags(message: str) -> str:
     return message
 
 
-def given_settings(settings_type: type[Options], arguments: dict[str, Any]) -> dict[str, Any]:
+def _take_settings(settings_type: type[Options], arguments: dict[str, Any]) -> dict[str, Any]:
     """The settings that the user gave, parsed. Repeats of a text option, such as --include, add up."""
     given = {}
     for name, declared in options_of(settings_type).items():
-        shortcuts = [choice for choice in declared.shortcuts if arguments[_shortcut_name(declared, choice)]]
-        typed = arguments[name] if declared.kind != "switch" else [arguments[name]]
-        values = [declared.parse(value) for value in (*typed, *shortcuts) if value is not None]
+        typed = [arguments.pop(name)] if declared.kind == "switch" else [*arguments.pop(name)]
+        typed += [choice for choice in declared.shortcuts if arguments.pop(choice.replace("-", "_"))]
+        values = [declared.parse(value) for value in typed if value is not None]
         if declared.kind == "text" and values:
             given[name] = ",".join(filter(None, values))
         elif len(set(values)) > 1:
@@ -102,38 +115,17 @@ def progress_bar(*, always: bool = False) -> Iterator[Progress]:
         yield show
 
 
-def _flag(declared: Option) -> str:
-    return "--" + declared.alias.replace("_", "-")
-
-
 def _click_options(declared: Option) -> list[click.Option]:
-    flag = _flag(declared)
-    default = "" if declared.default in (None, "", False) else f" [default: {_typed(declared.default)}]"
+    flag, default = "--" + declared.alias.replace("_", "-"), declared.default
+    # A switch that is on by default is named only to be turned off.
+    _FLAGS[declared.quoted] = f"--no-{flag[2:]}" if default is True else flag
+    typed = ",".join(f"{number:g}" for number in default) if isinstance(default, tuple) else default
+    help = declared.help if default in (None, "", False) else f"{declared.help} [default: {typed}]"
     if declared.kind == "switch":
-        flags = f"{flag}/--no-{flag[2:]}" if declared.default is not False else flag
-        return [
-            click.Option([declared.name, flags], is_flag=True, default=None, help=declared.help + default)
-        ]
+        flags = flag if default is False else f"{flag}/--no-{flag[2:]}"
+        return [click.Option([declared.name, flags], is_flag=True, default=None, help=help)]
     metavar = _METAVARS.get(declared.kind) or "|".join(declared.choices)
     return [
-        click.Option(
-            [declared.name, flag],
-            multiple=True,
-            metavar=metavar,
-            help=f"{declared.title}. {declared.help}{default}",
-        ),
-        *(
-            click.Option(
-                [_shortcut_name(declared, choice), f"--{choice}"], is_flag=True, help=f"{flag} {choice}."
-            )
-            for choice in declared.shortcuts
-        ),
+        click.Option([declared.name, flag], multiple=True, metavar=metavar, help=f"{declared.title}. {help}"),
+        *(click.Option([f"--{each}"], is_flag=True, help=f"{flag} {each}.") for each in declared.shortcuts),
     ]
-
-
-def _typed(value: object) -> str:
-    return ",".join(f"{number:g}" for number in value) if isinstance(value, tuple) else str(value)
-
-
-def _shortcut_name(declared: Option, choice: str) -> str:
-    return f"{declared.name}_is_{choice.replace('-', '_')}"

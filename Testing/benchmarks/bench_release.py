@@ -1,5 +1,6 @@
 """Whole commands beside the first release, which comes from git's history."""
 
+import compileall
 import shutil
 import subprocess
 import sys
@@ -26,6 +27,8 @@ def run() -> Iterator[Row]:
         archive = ["git", "archive", "-o", folder / "release.zip", FIRST_RELEASE, "BreastCADLogic"]
         subprocess.run(archive, cwd=ROOT, check=True)
         shutil.unpack_archive(folder / "release.zip", folder / "release")
+        for code in (ROOT, folder / "release"):
+            compileall.compile_dir(code / "BreastCADLogic", quiet=1)  # As pip does.
 
         def command(code, arguments):
             out = tempfile.mkdtemp(dir=folder)
