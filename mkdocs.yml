@@ -38,20 +38,19 @@ nav:
       - how-to/library.md
       - how-to/scripting.md
   - Reference:
+      - reference/commands.md
       - reference/inputs.md
+      - reference/formats.md
+      - reference/dicom-export.md
       - reference/dce.md
       - reference/anatomy.md
+      - reference/fitting.md
       - reference/diffusion.md
       - reference/ultrasound.md
       - reference/mammography.md
-      - reference/fitting.md
       - reference/features.md
       - reference/training.md
-      - reference/commands.md
       - reference/module.md
-      - reference/formats.md
-      - reference/model-file.md
-      - reference/dicom-export.md
       - reference/api.md
   - Evidence:
       - validation.md
