@@ -40,8 +40,9 @@ def sonogram(folder, case):
 @pytest.mark.parametrize("name", NAMES)
 def test_the_manual_quotes_the_shipped_model(name):
     model = load_model(name)
+    validation = model.validation
     page = (Path(__file__).parents[2] / "docs/validation.md").read_text(encoding="utf-8")
-    assert "{:.3f} ({:.3f}–{:.3f})".format(model.validation.auc, *model.validation.auc_ci) in page
+    assert "| `{}` | {:.3f} | {:.3f} to {:.3f} |".format(name, validation.auc, *validation.auc_ci) in page
     assert bool(model.pretrained_weights) == ("fused" in name)
 
 
