@@ -2,7 +2,6 @@
 
 import dataclasses
 import hashlib
-from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -11,12 +10,14 @@ from ..core import limits
 from ..core.errors import ChoiceNeededError, InputError
 from ..core.progress import Progress, part_of, silent
 from ..core.scores import ScoringContext
+from ..imaging.parameter_map import ParameterMap
 from ..modalities import load_modality
+from ..scoring.model_file import Model
 from .contract import Modality
 from .exam import Exam, Lesion
 from .lesions import check_marks, holds_marks, locate_lesions
 from .marks import Outline
-from .measurement import LesionMeasurement, Measurement
+from .measurement import Measurement
 from .merging import merge_maps, merge_views
 from .multiparametric import add_companions, assessments_of
 from .pyradiomics import add_extra_features, check_parameter_file
@@ -33,6 +34,7 @@ NONE_FOUND = (
     "The computer found no candidate. That does not rule out a lesion: small, faint and "
     "non-enhancing ones are missed. Read the images, and mark any lesion that you see."
 )
+_Measured = tuple[LesionResult, list[ParameterMap]]
 
 
 def analyze(request: CaseRequest, progress: Progress = silent, *, survey: bool = True) -> CaseResult:
@@ -63,12 +65,9 @@ def analyze(request: CaseRequest, progress: Progress = silent, *, survey: bool =
 
 def read_for_analysis(request: CaseRequest, progress: Progress = silent) -> Exam:
     """`read_exam`, after refusing the marks and models that can be refused without the pixels."""
-    modality = load_modality(request.modality)
-    check_marks(modality, request.marks)
-    settings = settings_of(request)
-    check_parameter_file(settings)
-    if request.model is not None:
-        choose_models(modality, request.model, settings, request.prevalence, request.covariates)
+    check_marks(load_modality(request.modality), request.marks)
+    check_parameter_file(settings_of(request))
+    _models_of(request)
     progress(0, "Reading the exam")
     return read_exam(request)
 
@@ -120,13 +119,7 @@ def analyze_exam(
     progress, survey
         As for `analyze`.
     """
-    models = choose_models(
-        load_modality(request.modality),
-        request.model,
-        settings_of(request),
-        request.prevalence,
-        request.covariates,
-    )
+    models = _models_of(request)
     result = measure_exam(exam, request, progress, survey=survey)
     for lesion in result.lesions:
         apply_models(lesion, models, request.covariates)
@@ -134,37 +127,9 @@ def analyze_exam(
     return result
 
 
-def _candidates(
-    modality: Modality[Any, Any], exam: Exam, settings: Settings
-) -> dict[Lesion, LesionMeasurement]:
-    """What the modality finds, measured, and named in the order of the shipped model's probability.
-
-    The order is the same whatever model is chosen, so a name means one lesion in every result.
-    """
-    check_marks(modality, [])
-    assert modality.detect
-    found, models = [], choose_models(modality, None, settings)
-    for mask in modality.detect(exam, settings):
-        limits.LESION_BOX_VOXELS.check(mask.voxels.size, "A candidate")
-        lesion = Lesion("A candidate", mask, Outline(mask, candidate=True))
-        measured = _measure(modality, exam, lesion, settings)
-        result = _lesion_result(modality, exam, [lesion], {0: measured}, settings)
-        apply_models(result, models)
-        # A withheld score is no sign of a benign lesion, so those without one stay in the order found.
-        found.append((result.scores[0].probability if result.scores else None, lesion, measured))
-    scored = iter(sorted((each for each in found if each[0] is not None), key=lambda each: -(each[0] or 0)))
-    ranked = (each if each[0] is None else next(scored) for each in found)
-    return {
-        dataclasses.replace(lesion, name=f"Candidate {rank}"): measured
-        for rank, (_, lesion, measured) in enumerate(ranked, 1)
-    }
-
-
-def _without_findings(settings: Settings) -> Settings:
-    defaults = type(settings)()
-    return dataclasses.replace(
-        settings, **{name: getattr(defaults, name) for name in settings.recorded("lesion")}
-    )
+def _models_of(request: CaseRequest) -> list[Model]:
+    modality, settings = load_modality(request.modality), settings_of(request)
+    return choose_models(modality, request.model, settings, request.prevalence, request.covariates)
 
 
 def measure_exam(
@@ -172,54 +137,46 @@ def measure_exam(
 ) -> CaseResult:
     """Everything but the scores."""
     modality, settings = load_modality(request.modality), settings_of(request)
+    check_marks(modality, request.marks)
     progress(0, "Finding the lesions")
     notes, warnings, candidates = list(exam.notes), list(exam.warnings), {}
     if request.marks:
         lesions = locate_lesions(modality, exam, request.marks, settings)
     else:
         # What a reader says of one lesion must not spread over all that the computer finds.
-        if settings != _without_findings(settings):
+        without_findings = settings.updated(dict.fromkeys(settings.recorded("lesion")))
+        if settings != without_findings:
             warnings.append("The reader's findings are not used, since they name no candidate.")
-            settings = _without_findings(settings)
+            settings = without_findings
         candidates = _candidates(modality, exam, settings)
         lesions = list(candidates)
         notes.append(CANDIDATES_FOUND if lesions else NONE_FOUND)
-    views_by_name: dict[str, list[Lesion]] = defaultdict(list)
-    for lesion in lesions:
-        views_by_name[lesion.name].append(lesion)
-    if unknown := sorted(set(request.lesion_settings) - set(views_by_name)):
-        known = ", ".join(views_by_name) or "none"
+    names = list(dict.fromkeys(lesion.name for lesion in lesions))
+    if unknown := sorted(set(request.lesion_settings) - set(names)):
+        known = ", ".join(names) or "none"
         raise InputError(f"Findings are given for {unknown[0]!r}, but the lesions are {known}.")
 
     results, lesion_maps = [], []
-    for position, (name, views) in enumerate(views_by_name.items()):
-        progress(0.2 + 0.5 * position / len(views_by_name), f"Measuring {name}")
+    for position, name in enumerate(names):
+        progress(0.2 + 0.5 * position / len(names), f"Measuring {name}")
+        views = [lesion for lesion in lesions if lesion.name == name]
         own_settings = settings.updated(request.lesion_settings.get(name, {}))
-        if candidates and own_settings == settings:
-            by_view = {0: candidates[views[0]]}
-        else:
-            by_view = {lesion.view: _measure(modality, exam, lesion, own_settings) for lesion in views}
-        results.append(_lesion_result(modality, exam, views, by_view, own_settings))
-        for view, measured in by_view.items():
-            lesion_maps += [dataclasses.replace(part, view=view) for part in measured.maps]
+        is_measured = candidates and own_settings == settings
+        result, maps = candidates[views[0]] if is_measured else _measure(modality, exam, views, own_settings)
+        results.append(dataclasses.replace(result, name=name))
+        lesion_maps += maps
 
     summary = modality.summarize(exam, lesions, settings) if modality.summarize else Measurement()
     whole = Measurement()
     if survey and modality.survey:
         progress(0.7, "Mapping the whole exam")
         whole = modality.survey(exam, lesions, settings)
-    surveyed = {(part.name, part.view): part for part in whole.maps}
-    maps = merge_maps((part for part in lesion_maps if (part.name, part.view) not in surveyed), exam)
-    for key, part in surveyed.items():
-        # The colours that suit the lesions serve the whole exam.
-        if ranges := [own.display_range for own in lesion_maps if (own.name, own.view) == key]:
-            surveyed[key] = dataclasses.replace(part, display_range=max(ranges))
     return CaseResult(
         case_id=_digest(exam),
         modality=modality.name,
         lesions=results,
         searched=not request.marks,
-        maps=[*surveyed.values(), *maps],
+        maps=merge_maps(whole.maps, lesion_maps, exam),
         settings=settings.recorded() | exam.found,
         facts=summary.facts | whole.facts,
         landmarks=summary.landmarks,
@@ -230,26 +187,39 @@ def measure_exam(
     )
 
 
+def _candidates(modality: Modality[Any, Any], exam: Exam, settings: Settings) -> dict[Lesion, _Measured]:
+    """What the modality finds, measured, and named in the order of the shipped model's probability.
+
+    The order is the same whatever model is chosen, so a name means one lesion in every result.
+    """
+    assert modality.detect
+    found, probability, models = {}, {}, choose_models(modality, None, settings)
+    for mask in modality.detect(exam, settings):
+        limits.LESION_BOX_VOXELS.check(mask.voxels.size, "A candidate")
+        lesion = Lesion("A candidate", mask, Outline(mask, candidate=True))
+        found[lesion] = _measure(modality, exam, [lesion], settings)
+        scored = dataclasses.replace(found[lesion][0], warnings=[], scores=[], scores_withheld={})
+        apply_models(scored, models)
+        if scored.scores:
+            probability[lesion] = scored.scores[0].probability
+    # A withheld score is no sign of a benign lesion, so those without one stay in the order found.
+    by_score = iter(sorted(probability, key=probability.__getitem__, reverse=True))
+    ranked = enumerate((next(by_score) if lesion in probability else lesion for lesion in found), 1)
+    return {dataclasses.replace(lesion, name=f"Candidate {rank}"): found[lesion] for rank, lesion in ranked}
+
+
 def _measure(
-    modality: Modality[Any, Any], exam: Exam, lesion: Lesion, settings: Settings
-) -> LesionMeasurement:
-    measured = modality.measure(exam, lesion, settings)
-    measured.warnings += lesion.warnings
-    add_extra_features(measured, modality, exam, lesion, settings)
-    add_companions(measured, modality, exam, lesion.mask)
-    return measured
-
-
-def _lesion_result(
-    modality: Modality[Any, Any],
-    exam: Exam,
-    views: Sequence[Lesion],
-    by_view: dict[int, LesionMeasurement],
-    settings: Settings,
-) -> LesionResult:
-    merged = merge_views(by_view)
-    findings = settings.recorded("lesion")
-    return LesionResult(
+    modality: Modality[Any, Any], exam: Exam, views: Sequence[Lesion], settings: Settings
+) -> _Measured:
+    by_view, maps = {}, []
+    for lesion in views:
+        measured = by_view[lesion.view] = modality.measure(exam, lesion, settings)
+        measured.warnings += lesion.warnings
+        add_extra_features(measured, modality, exam, lesion, settings)
+        add_companions(measured, modality, exam, lesion.mask)
+        maps += [dataclasses.replace(part, view=lesion.view) for part in measured.maps]
+    merged, findings = merge_views(by_view), settings.recorded("lesion")
+    result = LesionResult(
         name=views[0].name,
         candidate=any(lesion.mark.candidate for lesion in views),
         context=ScoringContext(
@@ -267,11 +237,12 @@ def _lesion_result(
         descriptors=modality.findings(merged.features, settings),
         unscorable=merged.unscorable,
         doubt=merged.doubt,
-        warnings=list(merged.warnings),
+        warnings=merged.warnings,
         plots=merged.plots,
         view_features=[measured.features for measured in by_view.values()] if len(by_view) > 1 else [],
         masks={lesion.view: lesion.mask for lesion in views},
     )
+    return result, maps
 
 
 def _digest(exam: Exam) -> str:

@@ -1,5 +1,7 @@
 """A lesion's result in a radiologist's words, the same in the report, the command and the panel."""
 
+from collections.abc import Mapping
+
 from ..core.formatting import format_measurement, format_percent
 from ..core.scores import Score
 from ..features.catalogue import MAX_DIAMETER
@@ -58,8 +60,24 @@ def main_measurements(lesion: LesionResult) -> dict[str, str]:
             parts = [format_measurement(value, feature.unit)] if value is not None else []
             parts += [f"at least {format_measurement(low, feature.unit)}"] if low is not None else []
             shown |= {feature.title: ", ".join(parts)} if parts else {}
-    titles = load_modality(lesion.context.modality).headline_facts
-    return shown | {title: fact for title, fact in lesion.facts.items() if title.startswith(titles)}
+    return shown | headline_facts(lesion.context.modality, lesion.facts)
+
+
+def headline_facts(modality: str, facts: Mapping[str, str]) -> dict[str, str]:
+    """Those that are shown with the main measurements."""
+    titles = load_modality(modality).headline_facts
+    return {title: fact for title, fact in facts.items() if title.startswith(titles)}
+
+
+def omissions(modality: str, omitted: Mapping[str, str], *, main: bool = False) -> dict[str, list[str]]:
+    """The titles of what was not measured, by reason. With `main`, of the main measurements alone."""
+    titles: dict[str, list[str]] = {}
+    for key, reason in omitted.items():
+        feature = catalogue_of(modality).get(key)
+        if not main or (feature and feature.headline):
+            unlisted = f"the {key.removeprefix('maps.')} map" if key.startswith("maps.") else key
+            titles.setdefault(reason, []).append(feature.title if feature else unlisted)
+    return titles
 
 
 def _described(descriptor: Descriptor) -> str:

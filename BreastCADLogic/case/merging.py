@@ -50,12 +50,19 @@ def merge_views(by_view: Mapping[int, LesionMeasurement]) -> LesionMeasurement:
     return merged
 
 
-def merge_maps(maps: Iterable[ParameterMap], exam: Exam) -> list[ParameterMap]:
-    """One map per name and view, on the smallest crop of the exam that holds every lesion's part."""
+def merge_maps(
+    whole: Iterable[ParameterMap], of_lesions: Iterable[ParameterMap], exam: Exam
+) -> list[ParameterMap]:
+    """One map per name and view: the whole exam's, or else the smallest crop that holds every lesion's."""
     parts: dict[tuple[str, int], list[ParameterMap]] = defaultdict(list)
-    for part in maps:
+    for part in of_lesions:
         parts[part.name, part.view].append(part)
-    return [same[0] if len(same) == 1 else _pasted(same, exam) for same in parts.values()]
+    maps = []
+    for part in whole:
+        # The colours that suit the lesions serve the whole exam.
+        ranges = [own.display_range for own in parts.pop((part.name, part.view), [part])]
+        maps.append(dataclasses.replace(part, display_range=max(ranges)))
+    return maps + [same[0] if len(same) == 1 else _pasted(same, exam) for same in parts.values()]
 
 
 def _pasted(parts: list[ParameterMap], exam: Exam) -> ParameterMap:

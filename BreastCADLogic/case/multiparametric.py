@@ -10,7 +10,6 @@ import numpy as np
 from ..core.errors import InputError, NotMeasurableError
 from ..imaging.image import Image
 from ..imaging.mask import Mask
-from ..imaging.matching import carry_mask, resampled
 from ..modalities import load_modality
 from .contract import Companion, Modality
 from .exam import Exam, Lesion
@@ -60,6 +59,8 @@ def _companion_exam(exam: Exam, name: str) -> Exam | None:
 def _add_companion(
     measured: LesionMeasurement, companion: Companion, exam: Exam, other: Exam, mask: Mask
 ) -> None:
+    from ..imaging.matching import carry_mask, resampled
+
     modality = load_modality(companion.modality)
     try:
         carried, shift_mm = carry_mask(mask, exam.frames[0], [other.frames[0], modality.view_image(other, 0)])

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from .marks import MARK_TYPES, Mark, MaskFile
+from .marks import Mark
 
 
 @dataclass(frozen=True)
@@ -42,14 +42,3 @@ class CaseRequest:
     def to_json(self) -> str:
         marks = [{"kind": mark.kind, **dataclasses.asdict(mark)} for mark in self.marks]
         return json.dumps(vars(self) | {"marks": marks}, default=os.fspath, sort_keys=True)
-
-    @classmethod
-    def from_json(cls, text: str) -> "CaseRequest":
-        stored = json.loads(text)
-        marks = []
-        for fields in stored["marks"]:
-            mark_type = MARK_TYPES[fields.pop("kind")]
-            marks.append(
-                mark_type(**fields | ({"path": Path(fields["path"])} if mark_type is MaskFile else {}))
-            )
-        return cls(**stored | {"inputs": [Path(path) for path in stored["inputs"]], "marks": marks})

@@ -1,14 +1,12 @@
 """What the commands print when they finish."""
 
-from collections import defaultdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
-from ..case.finding import finding_text, main_measurements
+from ..case.finding import finding_text, headline_facts, main_measurements, omissions
 from ..core.formatting import listed
-from ..modalities import catalogue_of, load_modality
 from .options import with_flags
 
 if TYPE_CHECKING:
@@ -25,24 +23,19 @@ def print_case(result: "CaseResult", out: Path) -> None:
     for note in result.notes:
         _say(note)
     for lesion in result.lesions:
-        omitted = defaultdict(list)
         _say(lesion.name, bold=True)
         _say(f"  {finding_text(lesion)}")
         for title, measurement in main_measurements(lesion).items():
             _say(f"  {title}: {measurement}")
-        for feature in catalogue_of(result.modality).values():
-            if feature.headline and feature.key in lesion.omitted:
-                omitted[lesion.omitted[feature.key]].append(feature.title)
-        for reason, titles in omitted.items():
+        for reason, titles in omissions(result.modality, lesion.omitted, main=True).items():
             _say(f"  Not measured: {listed(titles, 3)}. {reason}")
         for prompt in lesion.assessments:
             if not prompt.complete:
                 _say(f"  {prompt.title}: {prompt.value}. {prompt.explanation}")
         for score in lesion.scores:
             _say(f"  Model: {score.model}")
-    for title, fact in result.facts.items():
-        if title.startswith(load_modality(result.modality).headline_facts):
-            _say(f"{title}: {fact}")
+    for title, fact in headline_facts(result.modality, result.facts).items():
+        _say(f"{title}: {fact}")
     for warning in result.warnings:
         _say(f"Warning: {warning}")
     _say(f"Results: {out}")

@@ -1,20 +1,19 @@
 """The report of one case, for any modality."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from markupsafe import Markup
-from scipy import ndimage
 
 from ..case.analysis import CANDIDATES_FOUND, NONE_FOUND
 from ..case.contract import Modality
 from ..case.exam import Exam
-from ..case.finding import finding_text, main_measurements, size_text
+from ..case.finding import finding_text, headline_facts, main_measurements, omissions, size_text
 from ..case.measurement import Plot
 from ..case.results import CaseResult, LesionResult
 from ..core.options import options_of
@@ -33,13 +32,14 @@ _LEAST_CONTEXT_MM = 10
 
 def write_case_report(result: CaseResult, exam: Exam, path: Path) -> None:
     modality = load_modality(result.modality)
-    catalogue = catalogue_of(modality.name)
-    titles = {key: feature.title for key, feature in catalogue.items()}
     # The projection across the acquired slices has the most pixels.
     by_size = sorted(
         (part for part in result.maps if part.projection), key=lambda part: -part.image.voxels.size
     )
     projections = [_projection(part, result.lesions) for part in by_size[:1]]
+    # What several lesions all lack for one reason is said once, with the exam.
+    omitted = [lesion.omitted.items() for lesion in result.lesions]
+    shared = dict(each for each in chain(*omitted[1:2]) if all(each in other for other in omitted))
     sections = [
         {
             "lesion": lesion,
@@ -52,11 +52,12 @@ def write_case_report(result: CaseResult, exam: Exam, path: Path) -> None:
                 key=lambda tile: len(lesion.masks) > 1 and not tile.calipers,
             ),
             "plots": [(plot.title, _plot_svg(plot)) for plot in lesion.plots],
-            "omissions": _by_reason(lesion.omitted, titles),
+            "omissions": omissions(
+                modality.name, {key: why for key, why in lesion.omitted.items() if key not in shared}
+            ),
         }
         for lesion in result.lesions
     ]
-    search_notes = [note for note in result.notes if note in (CANDIDATES_FOUND, NONE_FOUND)]
     own_warnings = {f"{lesion.name}: {warning}" for lesion in result.lesions for warning in lesion.warnings}
     render_page(
         "case.html",
@@ -64,13 +65,13 @@ def write_case_report(result: CaseResult, exam: Exam, path: Path) -> None:
         modality=modality,
         result=result,
         sections=sections,
-        catalogue=catalogue,
+        catalogue=catalogue_of(modality.name),
         projections=projections,
-        search_notes=search_notes,
+        search_notes=[CANDIDATES_FOUND if result.lesions else NONE_FOUND] * result.searched,
         diagram=breast_diagram(result),
-        main_facts=[title for title in result.facts if title.startswith(modality.headline_facts)],
+        main_facts=headline_facts(modality.name, result.facts),
         exam_warnings=[warning for warning in result.warnings if warning not in own_warnings],
-        omissions=_by_reason(result.omitted, titles),
+        omissions=omissions(modality.name, shared | result.omitted),
         settings=[
             (declared.title, result.settings[name])
             for name, declared in options_of(modality.settings).items()
@@ -129,7 +130,9 @@ def _inside(part: ParameterMap, mask: Mask) -> ParameterMap:
 
 def _found_in(mask: Mask, boundary: ParameterMap) -> Mask:
     """The piece of a map of all lesions' boundaries that lies most within `mask`."""
-    pieces, _ = ndimage.label(boundary.image.voxels)
+    from scipy.ndimage import label
+
+    pieces, _ = label(boundary.image.voxels)
     window = mask.grid.window_of(boundary.image.grid)
     within = np.nan_to_num(values_in(pieces, window, mask.window)[mask.voxels]).astype(int)
     if not within.any():
@@ -169,12 +172,3 @@ def _plot_svg(plot: Plot) -> Markup:
         if line.fitted or not (following and following.fitted):
             chart.line(line.x, line.y, colour, line.title, dashed=not line.fitted)
     return svg(chart)
-
-
-def _by_reason(omitted: Mapping[str, str], titles: Mapping[str, str]) -> dict[str, list[str]]:
-    grouped = defaultdict(list)
-    for key, reason in omitted.items():
-        grouped[reason].append(
-            f"the {key.removeprefix('maps.')} map" if key.startswith("maps.") else titles.get(key, key)
-        )
-    return grouped

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 import numpy as np
 import PIL.Image
 from PIL.ImageColor import getrgb
-from scipy import ndimage
 
 from ..core.formatting import format_measurement
 from ..imaging.grid import Grid, Window, relative_to
@@ -147,7 +146,8 @@ def calipers(inside: np.ndarray, pixel_mm: np.ndarray) -> list[Caliper]:
         return []
     # The longest chord joins the two extremes in some direction; a degree's step finds it to 0.004%.
     angles = np.radians(np.arange(180))
-    rim = points[~ndimage.binary_erosion(inside)[inside]]
+    is_last_in_row = np.diff(points[:, 1], append=np.inf) > 0
+    rim = points[is_last_in_row | np.roll(is_last_in_row, 1)]
     shadows = rim @ np.array([np.cos(angles), np.sin(angles)])
     longest = shadows[:, np.ptp(shadows, axis=0).argmax()]
     chords = [rim[[longest.argmin(), longest.argmax()]]]

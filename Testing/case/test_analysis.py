@@ -1,5 +1,6 @@
 import dataclasses
 import json
+import pickle
 import subprocess
 import sys
 
@@ -69,10 +70,11 @@ def test_a_case_needs_only_what_slicer_bundles(case, tmp_path):
         "sklearn pandas matplotlib jinja2 click tqdm filelock loky openpyxl joblib threadpoolctl slicer qt"
     )
     script = (
-        f"import sys; sys.modules.update(dict.fromkeys({absent.split()})); import BreastCADLogic as b;"
-        "b.write_results(b.analyze(b.CaseRequest.from_json(sys.argv[1])), sys.argv[2])"
+        f"import sys; sys.modules.update(dict.fromkeys({absent.split()}));"
+        "import pickle, BreastCADLogic as b;"
+        "b.write_results(b.analyze(pickle.load(sys.stdin.buffer)), sys.argv[1])"
     )
-    subprocess.run([sys.executable, "-c", script, asked.to_json(), str(tmp_path)], check=True)
+    subprocess.run([sys.executable, "-c", script, str(tmp_path)], input=pickle.dumps(asked), check=True)
     assert read_results(tmp_path)["lesions"][0]["features"] == pytest.approx(
         result.lesions[0].features, rel=1e-6
     )

@@ -44,6 +44,16 @@ def test_the_report_shows_the_result_on_screen_and_on_paper(modality, page, tmp_
     assert 1 <= page.pdf(format="A4").count(b"/Type /Page\n") <= 4
 
 
+def test_lesions_alike_share_one_explanation(page, tmp_path):
+    asked = phantom("dce", tmp_path / "exam")
+    twins = dataclasses.replace(asked, marks=[*asked.marks] * 2)
+    first, _ = run_case(twins, tmp_path / "out", survey=False).lesions
+    page.goto((tmp_path / "out" / "report.html").as_uri())
+    assert page.locator(".summary tbody tr").count() == 2
+    text = page.text_content("body")
+    assert {text.count(said) for said in (first.scores[0].category_note, *first.omitted.values())} == {1}
+
+
 @pytest.mark.parametrize("order", [(0, 1, 2), (2, 0, 1), (1, 2, 0)])
 @pytest.mark.parametrize("signs", [(1, 1, 1), (-1, 1, -1), (1, -1, 1)])
 def test_axial_slices_have_the_front_on_top_and_the_patients_left_on_the_right(order, signs):
