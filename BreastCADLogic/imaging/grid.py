@@ -13,6 +13,7 @@ Window = tuple[slice, ...]
 
 POSITION_TOLERANCE_VOXELS = 0.01
 SPACING_TOLERANCE = 1e-3
+SLAB_VOXELS = 100_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +113,19 @@ class Grid:
             for axis, margin, size in zip(window, margins, self.shape, strict=True)
         )
 
+    def about(self, index: ArrayLike, reach_mm: ArrayLike = 0) -> Window:
+        """The window of one voxel, grown by `reach_mm`."""
+        return self.grow(tuple(slice(at, at + 1) for at in np.asarray(index, int).tolist()), reach_mm)
+
+    def holds(self, indices: ArrayLike) -> np.ndarray:
+        """Whether each whole index, of shape (..., 3), is that of a voxel."""
+        return np.all(np.greater_equal(indices, 0) & np.less(indices, self.shape), axis=-1)
+
+    def slabs(self) -> list[Window]:
+        """Runs of slices that together make the grid, each small enough to work on in the cache."""
+        count, step = self.shape[0], max(SLAB_VOXELS // (self.shape[1] * self.shape[2]), 1)
+        return [(slice(at, min(at + step, count)), *self.whole[1:]) for at in range(0, count, step)]
+
     def matches(self, other: "Grid") -> bool:
         """Whether both grids put the same voxels in the same places."""
         tolerance_mm = POSITION_TOLERANCE_VOXELS * self.spacing_mm.min()
@@ -126,11 +140,8 @@ class Grid:
             return f"{size} pixels"
         corners = self.corners_lps()
         ranges = zip("LPS", corners.min(axis=0), corners.max(axis=0), strict=True)
-        return (
-            f"{size} voxels, "
-            + ", ".join(f"{axis} {low:.0f} to {high:.0f}" for axis, low, high in ranges)
-            + " mm"
-        )
+        spans = ", ".join(f"{axis} {low:.0f} to {high:.0f}" for axis, low, high in ranges)
+        return f"{size} voxels, {spans} mm"
 
 
 def enclosing(windows: Iterable[Window]) -> Window:

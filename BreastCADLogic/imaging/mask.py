@@ -41,17 +41,30 @@ class Mask:
     @cached_property
     def centroid_index(self) -> np.ndarray:
         """Mean array index in the whole grid."""
-        return np.array(
-            [
-                np.average(
-                    np.arange(span.start, span.stop), weights=self.voxels.sum(tuple({0, 1, 2} - {axis}))
-                )
-                for axis, span in enumerate(self.window)
-            ]
-        )
+        counts = (self.voxels.sum(axis=others) for others in ((1, 2), (0, 2), (0, 1)))
+        return np.array([np.r_[span] @ n / self.count for span, n in zip(self.window, counts, strict=True)])
+
+    @cached_property
+    def centre_lps(self) -> np.ndarray:
+        return self.grid.to_lps(self.centroid_index)
+
+    @property
+    def points_lps(self) -> np.ndarray:
+        """The centre of each voxel: shape (voxel, 3)."""
+        return self.grid.crop(self.window).to_lps(indices_of(self.voxels))
+
+    @property
+    def size_mm(self) -> np.ndarray:
+        """The sides of the bounding box."""
+        return self.grid.spacing_mm * self.voxels.shape
 
     def within(self, window: Window) -> np.ndarray:
         """Booleans that fill `window`, which must enclose the mask; `grid.whole` gives the full volume."""
         inside = np.zeros([axis.stop - axis.start for axis in window], bool)
         inside[relative_to(self.window, window)] = self.voxels
         return inside
+
+
+def indices_of(region: np.ndarray) -> np.ndarray:
+    """`np.argwhere`, several times as fast."""
+    return np.column_stack(np.unravel_index(np.flatnonzero(region), region.shape))
