@@ -11,9 +11,8 @@ from ..imaging.grid import Window
 from ..imaging.windows import centre_of, overlap, size_of, start_of
 from .colour_scale import read_colour_bar, strain_from_colours
 from .overlays import burnt_in_pixels, coloured_pixels, with_fringe
-from .panes import pane_at, region_window, whole_frame
 from .settings import UltrasoundSettings
-from .tissue import WHITE, background_of, grey_levels, has_echo
+from .tissue import WHITE, background_of, grey_levels, has_echo, pane_at, region_window, whole_frame
 
 MAX_MARKED_SHARE = 0.1
 """More colour than this around the lesion is a colour elastogram, not marks on a grey one."""

@@ -14,8 +14,8 @@ from ..imaging.mask import Mask
 from ..imaging.sampling import Sampling
 from ..imaging.windows import centre_of, grown, overlap, size_of
 from .features import published, relative
-from .panes import pane_at
-from .tissue import Patch, Tissue
+from .overlays import over_squares
+from .tissue import Tissue, pane_at
 
 NOMINAL_DIAMETER_MM = 10.0
 """Without a pixel size, scales in mm are applied as if the lesion were this wide, as the usual one is."""
@@ -83,7 +83,7 @@ class LesionInPane:
         reach_mm = max(self.diameter_mm * (relative.MARGIN_PIXELS + 2) / relative.DIAMETER_PIXELS, 1.0)
         rows, columns = grown(self.window, reach_mm / self.pixel_mm)
         below = self.window[0].stop + len(self.inside) + 2
-        return Tissue.cut(self.picture, self.pane, (slice(rows.start, max(rows.stop, below)), columns))
+        return Tissue(self.picture, self.pane, (slice(rows.start, max(rows.stop, below)), columns))
 
     @cached_property
     def hidden_shares(self) -> dict[str, float]:
@@ -100,7 +100,7 @@ class LesionInPane:
     @cached_property
     def _with_margin(self) -> np.ndarray:
         width = 2 * round(0.1 * self.diameter_pixels) + 1
-        return ndimage.maximum_filter(self.inside_of(self.tissue.window), width)
+        return over_squares(np.maximum, self.inside_of(self.tissue.window), width)
 
     def require_resolved(self) -> None:
         if self.diameter_pixels < MIN_DIAMETER_PIXELS:
@@ -108,7 +108,7 @@ class LesionInPane:
         if size_of(self.window).max() > MAX_ELONGATION * self.diameter_pixels:
             raise NotMeasurableError("The mask is a thin line. Fill in the lesion.")
 
-    def standard_patch(self) -> tuple[Patch, np.ndarray]:
+    def standard_patch(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The lesion and what lies behind it, and its mask, at the published features' pixel size."""
         self.require_visible()
         rows, columns = self.window
@@ -119,20 +119,20 @@ class LesionInPane:
         inside = sampling.sample_mask(self.inside, self.window) > 0.5
         if not inside.any():
             raise NotMeasurableError(f"The lesion is less than {published.SAMPLE_MM} mm across.")
-        return self.tissue.patch(sampling), inside
+        return *self.tissue.patch(sampling), inside
 
     def relative_lesion(self) -> tuple[Sampling, relative.RelativeLesion]:
         self.require_visible()
         step = self.diameter_mm / relative.DIAMETER_PIXELS / self.pixel_mm
         sampling = Sampling.covering(self.window, step, relative.MARGIN_PIXELS)
         share_inside = sampling.sample_mask(self.inside, self.window)
-        return sampling, relative.RelativeLesion(self.tissue.patch(sampling), share_inside)
+        return sampling, relative.RelativeLesion(*self.tissue.patch(sampling), share_inside)
 
-    def square_patch(self) -> tuple[Patch, np.ndarray]:
+    def square_patch(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The lesion's box and a rim round it, stretched for the pretrained network, and the mask's share."""
         step = size_of(self.window) * SQUARE_SCALE / SIDE_PIXELS
         sampling = Sampling(centre_of(self.window) - step * (SIDE_PIXELS - 1) / 2, step, (SIDE_PIXELS,) * 2)
-        return self.tissue.patch(sampling), sampling.sample_mask(self.inside, self.window)
+        return *self.tissue.patch(sampling), sampling.sample_mask(self.inside, self.window)
 
     @property
     def is_cropped(self) -> bool:

@@ -19,18 +19,17 @@ from . import catalogue
 from .assessment import TERMS, has_sharp_sides
 from .catalogue import PREFIX
 from .elastogram import Elastogram
-from .exam import UltrasoundExam
 from .features import published
 from .features.relative import relative_features
 from .features.strain import stiffness_classes, strain_features
 from .lesion import LesionInPane
 from .maps import margin_map, margin_plot, stiffness_maps
-from .segmentation.box import outline_agreement
+from .reading import UltrasoundExam
+from .segmentation import UnsureMask
 from .settings import UltrasoundSettings
 
 BREAST_REGIONS = "BREAST|MAMM|AXILLA|CHEST|THORAX|SMALL"
 """Scanners also file a breast under these, the last for their "small parts" preset."""
-LEAST_OUTLINE_AGREEMENT = 0.65
 NO_TISSUE = "The tissue that it is measured on is uniform or lies outside the picture."
 
 
@@ -65,16 +64,15 @@ def measure_lesion(exam: UltrasoundExam, marked: Lesion, settings: UltrasoundSet
         measured.maps.append(margin_map(lesion, sampling, scaled))
         measured.plots.append(margin_plot(scaled))
         if settings.pretrained and installed():
-            patch, inside = lesion.square_patch()
-            features = zone_features(patch.grey, inside, patch.scanned, catalogue.BLOCKS, flips=(1,))
+            grey, scanned, inside = lesion.square_patch()
+            features = zone_features(grey, inside, scanned, catalogue.BLOCKS, flips=(1,))
             measured.add(features, prefix=PREFIX)
     if elastogram:
         with measured.attempt([*keys_of(catalogue.STRAIN), "maps.stiffness", "maps.stiffness_class"]):
             _add_strain(measured, lesion, elastogram)
     doubt = TERMS.check(measured, unfamiliar=not measured.unscorable and has_sharp_sides(lesion.tissue.grey))
-    if settings.input_check and isinstance(marked.mark, Box) and not doubt:
-        unsure = outline_agreement(lesion.picture, marked.mark, marked.mask) < LEAST_OUTLINE_AGREEMENT
-        doubt = unsure * "The outline is unsure, since it changes with the box: draw it."
+    if isinstance(marked.mark, Box) and isinstance(marked.mask, UnsureMask) and not doubt:
+        doubt = "The outline is unsure, since it changes with the box: draw it."
     if lesion.is_cropped:
         doubt = "The picture is cropped too close to the lesion for a steady score."
     if (part := lesion.picture.body_part) and not re.search(BREAST_REGIONS, part):

@@ -5,11 +5,10 @@ from ..case.marks import Box, Mark
 from ..imaging.mask import Mask
 from .assessment import EMBEDDED_MODEL, FUSED_MODEL, TERMS, suggest_descriptors
 from .catalogue import FEATURES
-from .exam import UltrasoundExam
 from .measure import measure_lesion
 from .phantom import write_phantom
-from .reading import read_ultrasound
-from .segmentation.box import segment_box
+from .reading import UltrasoundExam, read_ultrasound
+from .segmentation import Segmenter
 from .settings import UltrasoundSettings
 
 UNSCALED = "-unscaled"
@@ -18,7 +17,7 @@ UNSCALED = "-unscaled"
 
 def _segment(exam: UltrasoundExam, mark: Mark, settings: UltrasoundSettings) -> Mask:
     assert isinstance(mark, Box)
-    return segment_box(exam.pictures[mark.view or 0], mark)
+    return Segmenter(exam.pictures[mark.view or 0], mark).mask(check=settings.input_check)
 
 
 MODALITY = Modality(

@@ -21,12 +21,15 @@ LEAST_EVIDENCE = 15
 """Of a mark: the sum of its pixels' log-odds beyond those."""
 EVIDENCE_PER_FALSE_ALARM = 2500
 """More is asked where harsh speckle raises many weak alarms for each pixel."""
+SKIN_ROWS = 5
+"""The skin's echo along the top is as thin and bright as ink, so what lies only there is no mark."""
 
 _REACH = 8
 _RINGS = [(r * y, r * x) for r in (1, 2, 3, 5, _REACH) for y, x in product((-1, 0, 1), repeat=2) if y or x]
 _BETWEEN = [(r * y, r * x) for r in (1, 2) for y, x in product((-2, -1, 1, 2), repeat=2) if abs(y * x) == 2]
 _STENCIL = np.array(_RINGS + _BETWEEN)
-_PIXELS_AT_ONCE = 2048
+_GRAIN_WIDTH = 31
+_PIXELS_AT_ONCE = 512
 
 
 def tint_of(rgb: np.ndarray) -> np.ndarray | None:
@@ -58,51 +61,72 @@ def _brightness(colours: np.ndarray) -> np.ndarray:
 def burnt_in_pixels(grey: np.ndarray) -> np.ndarray:
     """Calipers, their lines and text, white or grey, as a small network finds them. `grey` runs to 255."""
     (network,) = shipped_networks(CALIPER_FILE)
+    levels = np.rint(grey).astype(np.uint8)
     # The edge of a broad, level area is no mark, however sharp.
-    candidates = candidate_pixels(grey) & (
-        ndimage.white_tophat(grey, WIDEST_MARK_PIXELS) >= LEAST_MARK_CONTRAST
-    )
-    log_odds = np.zeros(grey.shape, np.float32)
-    if candidates.any():
-        log_odds[candidates] = np.concatenate(
-            [*map(network.log_odds, pixel_features(grey, np.argwhere(candidates)))]
-        )
-    likely = log_odds > 0
-    pieces, count = ndimage.label(likely, EIGHT_NEIGHBOURS)
-    evidence = np.bincount(pieces[likely], log_odds[likely] - SURE_LOG_ODDS, count + 1)
+    broad = over_squares(np.maximum, over_squares(np.minimum, levels, WIDEST_MARK_PIXELS), WIDEST_MARK_PIXELS)
+    candidates = np.flatnonzero(candidate_pixels(levels) & (levels - broad >= LEAST_MARK_CONTRAST))
+    log_odds = np.concatenate([np.zeros(0), *map(network.log_odds, pixel_features(levels, candidates))])
+    likely = np.zeros(grey.shape, bool)
+    if np.maximum(log_odds - SURE_LOG_ODDS, 0).sum() <= LEAST_EVIDENCE:
+        return likely
+    likely.flat[candidates] = log_odds > 0
+    pieces = ndimage.label(likely, EIGHT_NEIGHBOURS)[0][likely]
+    evidence = np.bincount(pieces, log_odds[log_odds > 0] - SURE_LOG_ODDS)
     false_alarms = np.count_nonzero(evidence[1:] < LEAST_EVIDENCE) / grey.size
-    sure = (evidence > LEAST_EVIDENCE + EVIDENCE_PER_FALSE_ALARM * false_alarms)[pieces]
+    sure = np.zeros_like(likely)
+    sure[likely] = (evidence > LEAST_EVIDENCE + EVIDENCE_PER_FALSE_ALARM * false_alarms)[pieces]
+    sure[:SKIN_ROWS] = False
     if not sure.any():
         return sure
     # Dots and digits count where they lead to a mark. Alone, they may be calcifications.
-    groups, _ = ndimage.label(ndimage.maximum_filter(likely, 13))
-    return likely & np.isin(groups, np.unique(groups[sure]))
+    groups, _ = ndimage.label(over_squares(np.maximum, likely, 13))
+    likely[likely] = np.isin(groups[likely], groups[sure])
+    return likely
 
 
-def candidate_pixels(grey: np.ndarray) -> np.ndarray:
-    return (grey >= DIMMEST_MARK) & (grey - ndimage.minimum_filter(grey, 7) >= LEAST_MARK_CONTRAST)
+def candidate_pixels(levels: np.ndarray) -> np.ndarray:
+    """Those that are bright, and much brighter than one nearby."""
+    return (levels >= DIMMEST_MARK) & (levels - over_squares(np.minimum, levels, 7) >= LEAST_MARK_CONTRAST)
 
 
-def pixel_features(grey: np.ndarray, pixels: np.ndarray) -> Iterator[np.ndarray]:
-    """What the network sees of pixels given as (row, column), in parts of shape (feature, pixel).
+def pixel_features(levels: np.ndarray, pixels: np.ndarray) -> Iterator[np.ndarray]:
+    """What the network sees of 8-bit pixels, given by flat index, in parts of shape (feature, pixel).
 
     Ink is level and has steep edges, so each neighbour counts by its difference and by its likeness.
     """
-    padded = np.pad(grey.astype(np.float32, copy=False), _REACH, mode="reflect")
+    padded = np.pad(levels, _REACH, mode="reflect").astype(np.int16)
+    wider = np.pad(padded, 1, mode="reflect", reflect_type="odd")
+    rises = wider[2:, 1:-1] - wider[:-2, 1:-1], wider[1:-1, 2:] - wider[1:-1, :-2]
+    grain = [over_squares(np.add, np.abs(rise).clip(0, 40).astype(np.uint16), _GRAIN_WIDTH) for rise in rises]
     strides = np.array([padded.shape[1], 1])
-    grain = [ndimage.uniform_filter(np.minimum(np.abs(slope), 20), 31) for slope in np.gradient(padded)]
     for start in range(0, len(pixels), _PIXELS_AT_ONCE):
-        places = (pixels[start : start + _PIXELS_AT_ONCE] + _REACH) @ strides
-        own = padded.take(places)
+        places = strides @ np.add(np.divmod(pixels[start : start + _PIXELS_AT_ONCE], levels.shape[1]), _REACH)
+        own = padded.take(places).astype(np.float32)
         steps = padded.take((_STENCIL @ strides)[:, None] + places) - own
         sizes = np.abs(steps)
-        around = [np.log1p(layer.take(places)) - 1.5 for layer in grain]
+        around = [np.log1p(sums.take(places) / np.float32(2 * _GRAIN_WIDTH**2)) - 1.5 for sums in grain]
         yield np.vstack([2 * steps / (sizes + 60), 6 / (sizes + 4) - 0.5, (own - 170) / 50, *around])
+
+
+def over_squares(combine: np.ufunc, pixels: np.ndarray, width: int) -> np.ndarray:
+    """The minimum, maximum or sum over the square of odd `width` round each pixel.
+
+    Doubling the reach with each pass is ten times as fast as SciPy's filters, which work in float64.
+    """
+    pixels = np.pad(pixels, width // 2, mode="symmetric")
+    for _ in range(2):
+        combined, reach = pixels, 1
+        for digit in f"{width:b}"[1:]:
+            combined, reach = combine(combined[:-reach], combined[reach:]), 2 * reach
+            if digit == "1":
+                combined, reach = combine(combined[:-1], pixels[reach:]), reach + 1
+        pixels = combined.T
+    return pixels
 
 
 def with_fringe(marked: np.ndarray) -> np.ndarray:
     """Compression and anti-aliasing spread a mark into the pixels beside it."""
-    return ndimage.binary_dilation(marked, EIGHT_NEIGHBOURS) if marked.any() else marked
+    return over_squares(np.maximum, marked, 3)
 
 
 def filled_in(grey: np.ndarray, marked: np.ndarray) -> np.ndarray:

@@ -1,15 +1,28 @@
-"""Reads an ultrasound exam from its picture files."""
+"""An ultrasound exam, and how picture files become one."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 
-from ..case.pictures import read_views
+import numpy as np
+
+from ..case.pictures import PictureExam, read_views
 from ..core.errors import InputError
-from .elastogram import read_elastogram
-from .exam import UltrasoundExam
+from .elastogram import Elastogram, read_elastogram
 from .settings import UltrasoundSettings
 
 MOST_VIEWS = 2
+
+
+@dataclass(kw_only=True, eq=False)
+class UltrasoundExam(PictureExam):
+    """The B-mode pictures of a case, with its strain elastogram if it has one."""
+
+    elastogram: Elastogram | None = None
+
+    def stored_frames(self) -> list[np.ndarray]:
+        """With their colour, which decides what counts as tissue."""
+        return [each.image.voxels if each.rgb is None else each.rgb[np.newaxis] for each in self.pictures]
 
 
 def read_ultrasound(paths: Sequence[Path], settings: UltrasoundSettings) -> UltrasoundExam:

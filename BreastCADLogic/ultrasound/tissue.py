@@ -1,13 +1,11 @@
-"""The B-mode pixels around one lesion, cleared of overlays, and patches resampled from them."""
-
-from dataclasses import dataclass
+"""The panes of a frame that show tissue, and the B-mode pixels around one lesion, cleared of overlays."""
 
 import numpy as np
 
-from ..files.pictures.reading import Picture
+from ..files.pictures.reading import Picture, Region
 from ..imaging.grid import Window
 from ..imaging.sampling import Sampling
-from ..imaging.windows import overlap
+from ..imaging.windows import overlap, size_of
 from .overlays import burnt_in_pixels, coloured_pixels, filled_in, tint_of, with_fringe
 
 WHITE = 255.0
@@ -18,42 +16,43 @@ BACKGROUND_SHARE = 0.25
 """A dark grey that fills this much of the pane's rim is background too, as in a video or a screenshot."""
 
 
-@dataclass(frozen=True, eq=False)
-class Patch:
-    grey: np.ndarray
-    """From 0 to 255."""
-    scanned: np.ndarray
-    """False outside the pane, and outside the fan of a curved probe."""
-
-
-@dataclass(frozen=True, eq=False)
 class Tissue:
-    window: Window
-    grey: np.ndarray
-    """Fills the window, from 0 to 255, with overlays filled in."""
-    coloured: np.ndarray
-    burnt_in: np.ndarray
-    background: float
+    """The part of `wanted` that lies in a pane, in grey from 0 to 255, with its overlays filled in."""
 
-    @classmethod
-    def cut(cls, picture: Picture, pane: Window, wanted: Window) -> "Tissue":
-        window = overlap(wanted, pane)
-        grey = grey_levels(picture, window)
-        coloured = np.zeros(grey.shape, bool)
+    def __init__(self, picture: Picture, pane: Window, wanted: Window) -> None:
+        self.window = overlap(wanted, pane)
+        self.background = background_of(picture, pane)
+        grey = grey_levels(picture, self.window)
+        self.coloured = np.zeros(grey.shape, bool)
         if picture.rgb is not None:
-            coloured = coloured_pixels(picture.rgb[window], tint_of(picture.rgb[pane]))
-        burnt_in = burnt_in_pixels(grey) & ~coloured
-        grey = filled_in(grey, with_fringe(coloured | burnt_in))
-        return cls(window, grey, coloured, burnt_in, background_of(picture, pane))
+            self.coloured = coloured_pixels(picture.rgb[self.window], tint_of(picture.rgb[pane]))
+        self.burnt_in = burnt_in_pixels(grey) & ~self.coloured
+        self.grey = filled_in(grey, with_fringe(self.coloured | self.burnt_in))
 
-    def patch(self, sampling: Sampling) -> Patch:
+    def patch(self, sampling: Sampling) -> tuple[np.ndarray, np.ndarray]:
+        """Grey at the samples, and which were scanned: none outside the pane or a curved probe's fan."""
         grey = sampling.sample(self.grey, self.window)
-        in_window = sampling.within(self.window)
-        echoes = has_echo(grey, self.background) & in_window
+        echoes = has_echo(grey, self.background) & sampling.within(self.window)
         # A cyst or a shadow can be as black as the background, but it has echoes to its left and right.
         from_left = np.logical_or.accumulate(echoes, axis=1)
         from_right = np.logical_or.accumulate(echoes[:, ::-1], axis=1)[:, ::-1]
-        return Patch(grey, from_left & from_right)
+        return grey, from_left & from_right
+
+
+def whole_frame(picture: Picture) -> Window:
+    """Like every window in this folder, it holds rows and columns only."""
+    return picture.image.grid.whole[1:]
+
+
+def pane_at(picture: Picture, point: np.ndarray) -> Window:
+    """The largest calibrated region that holds `point`, a row and a column, or else the whole frame."""
+    holding = [region_window(region) for region in picture.regions if region.contains(point[1], point[0])]
+    frame = whole_frame(picture)
+    return overlap(max(holding, key=lambda pane: size_of(pane).prod(), default=frame), frame)
+
+
+def region_window(region: Region) -> Window:
+    return slice(region.y0, region.y1 + 1), slice(region.x0, region.x1 + 1)
 
 
 def has_echo(grey: np.ndarray, background: float) -> np.ndarray:

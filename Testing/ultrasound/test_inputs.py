@@ -3,9 +3,11 @@ import PIL.Image
 import PIL.ImageDraw
 import pytest
 from hypothesis import HealthCheck, given, settings, strategies as st
+from scipy import ndimage
 
 from BreastCADLogic import Box, CaseRequest, analyze
 from BreastCADLogic.core.errors import InputError
+from BreastCADLogic.ultrasound.overlays import burnt_in_pixels, over_squares
 from Testing.files.builders import write_picture
 from Testing.files.test_pictures import region
 from Testing.ultrasound.scans import analysed, box_around, features_of, phantom, probability, saved
@@ -94,6 +96,27 @@ def test_a_white_line_across_the_lesion_is_flagged(tmp_path):
     crossed = GREY.copy()
     crossed[:, COLUMN] = 255
     assert warned(analysed(tmp_path, crossed, INSIDE), "Calipers or other marks")
+
+
+def test_a_frame_line_is_ink_and_the_bright_skin_of_a_real_picture_is_not(data):
+    lined, plain = (
+        burnt_in_pixels(np.array(PIL.Image.open(data / f"breast-lesions-usg/images/{name}.png"), np.float32))
+        for name in ("case005", "case253")
+    )
+    assert lined[:, -3:].mean() > 0.95
+    assert not lined[:, :-3].any()
+    assert not plain.any()
+
+
+@pytest.mark.parametrize("width", [1, 3, 11, 31])
+def test_minima_and_sums_over_squares_equal_scipys(width):
+    pixels = GREY[:40, :57].astype(float)
+    np.testing.assert_array_equal(
+        over_squares(np.minimum, pixels, width), ndimage.minimum_filter(pixels, width)
+    )
+    np.testing.assert_allclose(
+        over_squares(np.add, pixels, width), width**2 * ndimage.uniform_filter(pixels, width)
+    )
 
 
 def test_a_lesion_is_measured_in_its_own_region(tmp_path, plain):

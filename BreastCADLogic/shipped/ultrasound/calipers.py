@@ -12,8 +12,7 @@ from scipy import ndimage
 from ...imaging.windows import grown, overlap, size_of, start_of
 from ...ultrasound.network import Network
 from ...ultrasound.overlays import candidate_pixels, pixel_features
-from ...ultrasound.panes import whole_frame
-from ...ultrasound.tissue import WHITE, grey_levels
+from ...ultrasound.tissue import WHITE, grey_levels, whole_frame
 from .networks import fit_network
 from .variations import Marked
 
@@ -81,18 +80,18 @@ def _inked_copy(marked: Marked, rng: np.random.Generator) -> tuple[np.ndarray, n
     stored = PIL.Image.fromarray(np.rint(grey).clip(0, WHITE).astype(np.uint8))
     if rng.random() < 0.3:
         stored.save(file := io.BytesIO(), "JPEG", quality=int(rng.integers(60, 96)))
-        return np.asarray(PIL.Image.open(file), np.float32), ink
-    return np.asarray(stored, np.float32), ink
+        return np.asarray(PIL.Image.open(file)), ink
+    return np.asarray(stored), ink
 
 
 def fit_caliper_network(scans: Iterable[Marked], rng: np.random.Generator) -> Network:
     rows, labels = [], []
     for grey, ink in (_inked_copy(scan, rng) for scan in scans for _ in range(COPIES)):
         candidates = candidate_pixels(grey)
-        inked, clean = np.argwhere(candidates & (ink > 0.45)), np.argwhere(candidates & (ink < 0.1))
+        inked, clean = np.flatnonzero(candidates & (ink > 0.45)), np.flatnonzero(candidates & (ink < 0.1))
         if len(inked) and len(clean):
             # Tissue is mistaken for ink where it is steepest.
-            chances = (grey - ndimage.minimum_filter(grey, 3))[tuple(clean.T)].astype(float) ** 2 + 400
+            chances = (grey - ndimage.minimum_filter(grey, 3)).take(clean).astype(float) ** 2 + 400
             drawn = np.r_[
                 rng.choice(inked, MARKED_PIXELS), rng.choice(clean, CLEAN_PIXELS, p=chances / chances.sum())
             ]

@@ -19,11 +19,11 @@ from ...files.marks.masks import read_masks
 from ...files.pictures.reading import read_picture
 from ...learning.folds import deal_folds
 from ...scoring.terms import NORMAL
-from ...ultrasound.exam import UltrasoundExam
 from ...ultrasound.network import Network
-from ...ultrasound.segmentation.box import segment_box
+from ...ultrasound.reading import UltrasoundExam
+from ...ultrasound.segmentation import Segmenter, dice
 from .segmenter import Example, examples_of, fit_networks
-from .variations import TIGHT, Marked, dice, moved_to_normal_tissue, random_box, redrawn, rescanned
+from .variations import TIGHT, Marked, moved_to_normal_tissue, random_box, redrawn, rescanned
 
 FOLDS = 5
 SEED = 0
@@ -85,7 +85,7 @@ def _versions(
         "tight box": (published, random_box(published.mask, rng, TIGHT)),
         "rescanned box": (third, random_box(third.mask, rng)),
     }
-    outlined = {name: segment_box(scan.picture, box, networks) for name, (scan, box) in boxes.items()}
+    outlined = {name: Segmenter(scan.picture, box, networks).mask() for name, (scan, box) in boxes.items()}
     versions = [
         ("drawn", published),
         ("box", Marked(published.picture, outlined["box"])),
@@ -103,7 +103,7 @@ def _normal_marks(subject: Subject, networks: Sequence[Network]) -> Iterator[Mar
             try:
                 yield Marked(
                     scan.picture,
-                    segment_box(scan.picture, random_box(mask, rng), networks) if boxed else mask,
+                    Segmenter(scan.picture, random_box(mask, rng), networks).mask() if boxed else mask,
                 )
             except InputError:
                 continue

@@ -7,13 +7,14 @@ from itertools import cycle
 import numpy as np
 
 from ...ultrasound.network import Network
-from ...ultrasound.segmentation.box import box_window, next_outline, tissue_around
-from ...ultrasound.segmentation.rays import (
+from ...ultrasound.segmentation import (
     FIRST_OUTLINE,
     RAYS,
     REACHES,
     BoxView,
+    Segmenter,
     box_sampling,
+    next_outline,
     node_features,
     ray_nodes,
     sample_at,
@@ -41,9 +42,9 @@ def examples_of(scans: Sequence[Marked], rng: np.random.Generator) -> list[Examp
     examples = []
     painted = [(repainted(scans[-1], rng), margins) for margins in REPAINTED_BOX_MARGINS]
     for scan, margins in [*zip(cycle(scans), BOX_MARGINS), *painted]:
-        box = box_window(scan.picture, random_box(scan.mask, rng, margins))
-        truth = box_sampling(box).sample_mask(scan.mask.voxels[0], scan.mask.window[1:])
-        examples.append(Example(BoxView.of(tissue_around(scan.picture, box), box), truth))
+        segmenter = Segmenter(scan.picture, random_box(scan.mask, rng, margins))
+        truth = box_sampling(segmenter.box).sample_mask(scan.mask.voxels[0], scan.mask.window[1:])
+        examples.append(Example(BoxView.of(segmenter.tissue, segmenter.box), truth))
     return examples
 
 
@@ -58,7 +59,7 @@ def fit_networks(examples: Sequence[Example], seed: int) -> list[Network]:
         rows, inside = [], []
         for index, example in enumerate(examples):
             if networks:
-                outline = next_outline(networks[-1], nodes[index], node_features(example.view, nodes[index]))
+                outline = next_outline(networks[-1], example.view, nodes[index])
                 nodes[index] = ray_nodes(outline)
             drawn = rng.choice(chances.size, NODES_PER_BOX, p=chances / chances.sum())
             rows.append(node_features(example.view, nodes[index]).T[drawn])

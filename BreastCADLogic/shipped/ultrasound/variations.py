@@ -13,8 +13,7 @@ from ...imaging.image import Image
 from ...imaging.mask import Mask
 from ...imaging.sampling import Sampling
 from ...imaging.windows import grown, overlap, size_of, start_of
-from ...ultrasound.panes import whole_frame
-from ...ultrasound.tissue import BLANK, WHITE, grey_levels
+from ...ultrasound.tissue import BLANK, WHITE, grey_levels, whole_frame
 
 LOOSE = (0.05, 0.35)
 """The range of a box's margin on each side, as a share of the lesion's width or height."""
@@ -110,8 +109,3 @@ def moved_to_normal_tissue(marked: Marked, rng: np.random.Generator) -> Mask | N
             inside = ndimage.zoom(marked.mask.voxels[0], size / size_of(lesion), order=0)
             return Mask.from_voxels(inside[np.newaxis], marked.mask.grid, (slice(0, 1), *window))
     return None
-
-
-def dice(first: Mask, second: Mask) -> float:
-    shared = np.count_nonzero(first.within(first.grid.whole) & second.within(first.grid.whole))
-    return 2 * shared / (first.count + second.count)

@@ -8,7 +8,7 @@ from ...features.glcm import glcm_features_by_direction
 from ...features.lattice import GreyLevels, Lattice, in_plane_directions
 from ...features.levels import equal_width_levels
 from ...imaging.windows import size_of
-from ..tissue import WHITE, Patch
+from ..tissue import WHITE
 
 SAMPLE_MM = 0.1
 """The pixel size at which the thresholds below hold."""
@@ -50,13 +50,13 @@ def outline_features(contour: Contour) -> dict[str, float]:
     }
 
 
-def grey_features(patch: Patch, inside: np.ndarray) -> dict[str, float]:
+def grey_features(patch: np.ndarray, scanned: np.ndarray, inside: np.ndarray) -> dict[str, float]:
     """Lobes, boundary, echo and texture. The patch must reach one lesion height below the lesion."""
     (box,) = ndimage.find_objects(inside.view(np.uint8))
     near = tuple(slice(span.start - BAND_PIXELS - 1, span.stop + BAND_PIXELS + 1) for span in box)
-    grey, lesion = patch.grey[near], inside[near]
+    grey, lesion = patch[near], inside[near]
     depth = ndimage.distance_transform_edt(lesion)
-    outer_band = (ndimage.distance_transform_edt(~lesion) <= BAND_PIXELS) & ~lesion & patch.scanned[near]
+    outer_band = (ndimage.distance_transform_edt(~lesion) <= BAND_PIXELS) & ~lesion & scanned[near]
     mean_grey = mean_of(grey[lesion])
 
     rows, columns = box
@@ -67,7 +67,7 @@ def grey_features(patch: Patch, inside: np.ndarray) -> dict[str, float]:
         "boundary_step": mean_of(grey[outer_band]) - mean_of(grey[lesion & (depth <= BAND_PIXELS)]),
         "echo_mean": mean_grey,
         "echo_gradient": mean_of(np.hypot(ndimage.sobel(grey, 0), ndimage.sobel(grey, 1))[lesion]),
-        "posterior_difference": mean_of(patch.grey[behind][patch.scanned[behind]]) - mean_grey,
+        "posterior_difference": mean_of(patch[behind][scanned[behind]]) - mean_grey,
         **_texture_features(grey, lesion),
     }
 

@@ -11,7 +11,6 @@ from scipy import ndimage
 
 from ...core.errors import NotMeasurableError
 from ...features.contour import Contour, outward_normals
-from ..tissue import Patch
 from .published import mean_of
 
 DIAMETER_PIXELS = 80
@@ -26,16 +25,16 @@ _TINY = 1e-9
 
 
 class RelativeLesion:
-    def __init__(self, patch: Patch, share_inside: np.ndarray) -> None:
+    def __init__(self, grey: np.ndarray, scanned: np.ndarray, share_inside: np.ndarray) -> None:
         smooth = ndimage.gaussian_filter(share_inside, OUTLINE_SMOOTHING_PIXELS) > 0.5
         if not smooth.any() or (contour := Contour(smooth)).area_mm2 < share_inside.sum() / 2:
             raise NotMeasurableError("The mask is too thin to have a margin. Fill in the lesion.")
         self.contour, self.inside = contour, contour.inside
-        self.scanned = patch.scanned | self.inside
+        self.scanned = scanned | self.inside
         depth = ndimage.distance_transform_edt(self.inside)
         self.distance = (ndimage.distance_transform_edt(~self.inside) - depth).astype(np.float32)
         """From the outline, negative inside."""
-        fine = ndimage.gaussian_filter(patch.grey, 1.0)
+        fine = ndimage.gaussian_filter(grey, 1.0)
         around = fine[self.band(EDGE_PIXELS, 40)]
         if around.size < DIAMETER_PIXELS or around.std() < 0.5:
             raise NotMeasurableError("There is no tissue around the lesion to compare it with.")
@@ -45,7 +44,7 @@ class RelativeLesion:
         self.points = ndimage.gaussian_filter1d(contour.points_mm[::2], 1.0, axis=0, mode="wrap")
         self.normals = outward_normals(ndimage.gaussian_filter1d(self.points, 2.0, axis=0, mode="wrap"))
         # Where the picture's edge cuts the lesion, the outline is no margin, and would pass for a faint one.
-        self.margin_weight = np.where(ndimage.minimum_filter(patch.scanned, 2 * EDGE_PIXELS + 1), 1, 1e-6)
+        self.margin_weight = np.where(ndimage.minimum_filter(scanned, 2 * EDGE_PIXELS + 1), 1, 1e-6)
         at_points = self.margin_weight[tuple(np.rint(self.points).astype(int).T)]
         self.sectors = _sector_weights(self.normals[:, 0], at_points)
 

@@ -1,1 +1,0 @@
-"""From a box to a lesion's mask."""
