@@ -169,10 +169,15 @@ def polygon_length(points: np.ndarray) -> float:
 
 
 def convex_hull(points: np.ndarray) -> np.ndarray:
-    """The hull's corners, anticlockwise on the screen."""
-    from scipy.spatial import ConvexHull
-
-    return points[ConvexHull(points).vertices]
+    """The hull's corners, anticlockwise on the screen. Importing SciPy's would take longer than a case."""
+    corners = np.unique(points @ (1, 1j))
+    # Seen from the true centre of a symmetric shape, several points would lie at one angle.
+    off_centre = np.average(corners, weights=np.sqrt(np.arange(len(corners)) + 1))
+    corners = corners[np.angle(corners - off_centre).argsort()]
+    # In this order, no point at which the path bends inward can be a corner.
+    while (inward := ((np.roll(corners, -1) - corners) / (corners - np.roll(corners, 1))).imag < 0).any():
+        corners = corners[~inward]
+    return np.column_stack([corners.real, corners.imag])
 
 
 def evenly_spaced(points: np.ndarray, count: int) -> np.ndarray:
