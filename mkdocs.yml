@@ -3,6 +3,7 @@ site_description: Computer-aided diagnosis of breast lesions in 3D Slicer
 theme:
   name: readthedocs
   highlightjs: false
+extra_css: [manual.css]
 markdown_extensions: [tables, { pymdownx.highlight: { noclasses: true } }, pymdownx.superfences, { toc: { permalink: true } }]
 plugins:
   - search
