@@ -16,6 +16,10 @@ plugins:
             heading_level: 3
             show_root_heading: true
             show_source: false
+            show_bases: false
+            show_labels: false
+            members_order: source
+            merge_init_into_class: true
             show_signature_annotations: true
             separate_signature: true
 validation:

@@ -16,6 +16,7 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 WORKED_STUDY = ROOT / "docs/tutorials/validated-model.md"
 """It needs reference data, and learning/test_worked_study.py runs it."""
+RELEASED_EXAMPLES = ROOT / "Testing/stored/examples_0_1.md"
 
 
 def blocks(page):
@@ -30,7 +31,9 @@ def demo(tmp_path_factory):
 
 
 @pytest.mark.parametrize(
-    "page", [page for page in PAGES if blocks(page) and page != WORKED_STUDY], ids=lambda page: page.name
+    "page",
+    [page for page in [*PAGES, RELEASED_EXAMPLES] if blocks(page) and page != WORKED_STUDY],
+    ids=lambda page: page.name,
 )
 def test_examples_run(page, demo, tmp_path):
     if not shutil.which("bash"):
