@@ -6,11 +6,10 @@ import numpy as np
 
 from ..core.errors import InputError, NotMeasurableError
 from ..imaging.coarse import blurred, dilated
-from ..imaging.mask import Mask
-from ..imaging.windows import start_of
+from ..imaging.mask import Mask, indices_of
 from .exam import DceExam
 from .segmentation.enhancement import PERSISTENT, EnhancingRegion, SearchedExam
-from .segmentation.regions import indices_of, sprawls, thickness_mm
+from .segmentation.regions import sprawls, thickness_mm
 from .segmentation.seed import growing_region
 from .settings import DceSettings
 
@@ -96,15 +95,14 @@ def _bright_regions(exam: SearchedExam) -> Iterator[EnhancingRegion]:
 def _is_normal(region: EnhancingRegion) -> bool:
     """Whether a region is gland, a vessel, skin or a nipple, or hardly enhances."""
     anatomy, mask = region.exam.anatomy, region.mask
-    nipple_lps = anatomy.breast_at(region.centre_lps).nipple_lps
-    at_nipple = nipple_lps is not None and np.linalg.norm(region.centre_lps - nipple_lps) < NIPPLE_MM
-    sample = indices_of(mask.voxels)[:: mask.count // 200 + 1] + start_of(mask.window)
+    nipple_lps = anatomy.breast_at(mask.centre_lps).nipple_lps
+    at_nipple = nipple_lps is not None and np.linalg.norm(mask.centre_lps - nipple_lps) < NIPPLE_MM
     is_thin = thickness_mm(mask) < VESSEL_MM * (2 if sprawls(mask) else 1)
     return bool(
         region.is_gland
         or (region.late_over_early < PERSISTENT and is_thin)
         or (at_nipple and region.volume_ml < NIPPLE_ML)
-        or np.median(anatomy.skin_mm(mask.grid.to_lps(sample))) < SKIN_MM
+        or np.median(anatomy.skin_mm(mask.points_lps[:: mask.count // 200 + 1])) < SKIN_MM
         or max(region.early_rise, region.late_rise) < LEAST_RISE_SHARE * region.baseline
     )
 
@@ -115,7 +113,7 @@ def _evidence(region: EnhancingRegion, others: list[EnhancingRegion]) -> float:
     The weights are a logistic regression on real cancers' shapes and curves, placed in breasts.
     """
     alike = sum(
-        np.linalg.norm(other.centre_lps - region.centre_lps) > 25
+        np.linalg.norm(other.mask.centre_lps - region.mask.centre_lps) > 25
         and other.volume_ml > region.volume_ml / 4
         and abs(np.log(other.early_rise / region.early_rise)) < 0.25
         and abs(np.log(other.late_over_early / region.late_over_early)) < 0.2

@@ -18,7 +18,6 @@ from ..phantoms.anatomy import (
     TissueKind,
     centred_grid,
     phantom_patient,
-    slabs,
     smooth_field,
 )
 from ..phantoms.scanner import with_rician_noise, write_synthetic
@@ -101,7 +100,7 @@ class DcePhantom:
             index_to_lps = self.grid.index_to_lps.copy()
             index_to_lps[:3, 3] -= shift
             sampled = Grid(self.grid.shape, index_to_lps)
-            for slab in slabs(sampled):
+            for slab in sampled.slabs():
                 signals = self._signals(sampled.crop(slab), times_s[frames])
                 for frame, signal in zip(frames, signals, strict=True):
                     voxels[frame][slab] = with_rician_noise(

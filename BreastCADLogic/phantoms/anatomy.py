@@ -23,7 +23,6 @@ BREAST_SEMI_AXES_MM = ((50, 80, 56), (56, 90, 64))
 """The least and the most, to the left, front and head."""
 SKIN_MM = 1.8
 CHEST_WALL_DEPTHS_MM = (7.0, 21.0)
-SLAB_VOXELS = 100_000
 
 
 class TissueKind(Enum):
@@ -82,7 +81,7 @@ class Body:
         """
         table = np.array([np.atleast_1d(signals[tissue]) for tissue in TissueKind], np.float32).T
         frames = np.empty((len(table), *grid.shape), np.float32)
-        for slab in slabs(grid):
+        for slab in grid.slabs():
             shares = self.shares(grid.crop(slab))
             frames[:, slab[0]] = np.tensordot(table, np.stack([shares[tissue] for tissue in TissueKind]), 1)
         return frames
@@ -156,9 +155,9 @@ class LesionShape:
 
     def window(self, grid: Grid) -> Window:
         """A part of the grid that holds all of the lesion."""
-        centre = np.clip(np.rint(grid.to_index(self.centre_lps)), 0, np.array(grid.shape) - 1).astype(int)
+        centre = np.clip(np.rint(grid.to_index(self.centre_lps)), 0, np.array(grid.shape) - 1)
         reach = {"smooth": 1.25, "lobulated": 1.5, "spiculated": 2.2, "non-mass": 2.7}[self.kind]
-        return grid.grow(tuple(slice(at, at + 1) for at in centre.tolist()), reach * self.radius_mm + 3)
+        return grid.about(centre, reach * self.radius_mm + 3)
 
     def depth_mm(self, grid: Grid) -> np.ndarray:
         """Roughly how far each voxel lies inside the surface; negative outside."""
@@ -222,13 +221,6 @@ def phantom_patient(seed: int, malignant: bool, kind: LesionKind | None = None) 
     fed = random.random() < (0.7 if malignant else 0.2)
     vessels = ((centre[0] + side * radius_mm, centre[1], centre[2]),) if fed else ()
     return Body(seed, random.uniform(0.3, 0.8), vessels), LesionShape(kind or mass, centre, radius_mm, seed)
-
-
-def slabs(grid: Grid) -> Iterator[Window]:
-    """Runs of slices that together make the grid, each small enough to work on in the cache."""
-    step = max(SLAB_VOXELS // (grid.shape[1] * grid.shape[2]), 1)
-    for start in range(0, grid.shape[0], step):
-        yield (slice(start, min(start + step, grid.shape[0])), *grid.whole[1:])
 
 
 def _coordinates(grid: Grid) -> list[np.ndarray]:

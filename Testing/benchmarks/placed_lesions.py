@@ -14,7 +14,7 @@ from BreastCADLogic.dce import DceExam, DceSettings, read_dce
 from BreastCADLogic.dce.motion import exam_dynamics
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.mask import Mask
-from BreastCADLogic.phantoms.anatomy import Body, TissueKind, centred_grid, slabs, smooth_field
+from BreastCADLogic.phantoms.anatomy import Body, TissueKind, centred_grid, smooth_field
 
 AMBL_TIMES_S = (0, 70, 156, 242, 328)
 """The scans are 86 s apart. The time of injection is not known, so the first is assumed."""
@@ -161,7 +161,7 @@ def simulated_host(seed):
     blood = (minutes > 0) * (2.2 + 2 * np.exp(-minutes / 1.5))
     fat_signal, noise_sd = (520 if seed % 5 == 4 else 55), random.uniform(6, 16)
     voxels, gland, breasts, shading = np.empty((len(times_s), *grid.shape), np.int16), [], [], []
-    for slab in slabs(grid):
+    for slab in grid.slabs():
         part = grid.crop(slab)
         shares = body.shares(part)
         # Patches twice as bright as the median are common; foci of a few mm reach three times.

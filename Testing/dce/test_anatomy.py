@@ -182,3 +182,15 @@ def test_landmarks_of_real_exams(data, path, nipples_lps, muscle_lps, heart_lps)
         assert np.linalg.norm(breast.nipple_lps - nipples_lps[breast.side]) < 4
     assert anatomy.chest_wall.distances_mm(muscle_lps).max() < 5
     assert not anatomy.inside[*np.rint(anatomy.grid.to_index(heart_lps)).astype(int)]
+
+
+@pytest.mark.parametrize(
+    ("path", "window"),
+    [
+        ("duke-breast-dce", np.s_[0:32, 0:448, 220:448]),
+        ("duke-breast-dce", np.s_[0:32, 0:230, 0:448]),
+        ("nact-pilot-breast-dce/UCSF-BR-06/dce.zip", np.s_[0:30, 0:256, 0:256]),
+    ],
+)
+def test_fat_suppression_is_seen_in_a_part_of_a_real_exam(data, path, window):
+    assert exam_anatomy(cropped(read_dce([data / path], DceSettings()), window), DceSettings()).fat_suppressed

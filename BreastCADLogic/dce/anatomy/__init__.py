@@ -1,5 +1,5 @@
 """The breasts, their skin, nipples and chest wall, and where a lesion lies among them."""
 
-from .landmarks import Anatomy, Breast, coarse_frame, exam_anatomy
+from .landmarks import Anatomy, Breast, exam_anatomy
 
-__all__ = ["Anatomy", "Breast", "coarse_frame", "exam_anatomy"]
+__all__ = ["Anatomy", "Breast", "exam_anatomy"]

@@ -19,6 +19,8 @@ MUSCLE_ENHANCEMENT = 0.8
 """What enhances by more is a tumour, a vessel or the heart."""
 BEND_COST = 0.2
 MOST_STEP_ROWS = 4
+FAT_SHARE = 0.8
+"""Of the brightest signal within 12 mm. Fat under the skin is darker than this only if it is suppressed."""
 STEPS = np.array([2, 2])
 
 
@@ -32,8 +34,10 @@ def find_chest_wall(
     rays, row_mm = np.s_[:: STEPS[0], :, :: STEPS[1]], np.float32(grid.spacing_mm[1])
     behind_mm = (np.arange(grid.shape[1], dtype=np.float32)[:, None] - trunk[:, None][rays]) * row_mm
     deep = ~dilated(~body, grid, BELOW_SKIN_MM)[rays]
-    detail, before, after = before[rays], blurred(before, 1)[rays], blurred(after, 1)[rays]
-    edge = _muscle_edges(before, after, body[rays], deep)
+    after = blurred(after, 1)
+    under_skin = ~dilated(~body, grid, 2)[rays] & ~deep & (behind_mm < 10) & (after[rays] > 0)
+    fat_shares = after[rays][under_skin] / dilated(after, grid, 12)[rays][under_skin]
+    edge = _muscle_edges(blurred(before, 1)[rays], after[rays], body[rays], deep)
 
     def passed(edges: np.ndarray) -> np.ndarray:
         return np.cumsum(np.maximum(edges - 0.3, 0) * (behind_mm > 0), axis=1) * row_mm / 24
@@ -48,10 +52,11 @@ def find_chest_wall(
             cost = _with_neighbours(cost, axis, BEND_COST * row_mm * 2 / grid.spacing_mm[axis]) / 4
         walls[sign] = ndimage.median_filter(cost.argmin(axis=1), 5, mode="nearest")[:, None]
         merits[sign] = np.take_along_axis(sign * edge - off_place - any_passed, walls[sign], 1).mean()
-    vote = _bright_gland(detail, before, after, deep & (behind_mm < 5), grid)
-    sign = 1 if 5 * (merits[1] - merits[-1]) + vote >= 0 else -1
+    # On real exams the two walls can fit about as well, and the brightness of the fat then decides.
+    darkness = FAT_SHARE - np.median(fat_shares) if fat_shares.size else 0
+    sign = 1 if merits[1] - merits[-1] + 4 * darkness >= 0 else -1
 
-    rows, clear = _refined(walls[sign], np.maximum(sign * edge, 0), after, grid)
+    rows, clear = _refined(walls[sign], np.maximum(sign * edge, 0), after[rays], grid)
     # Where gland or a tumour hides a part of the wall, the wall about it fixes that part.
     seen = ndimage.binary_fill_holes(enlarged(clear, STEPS, trunk.shape) > CLEAR_EDGE)
     return enlarged(rows, STEPS, trunk.shape), seen, sign > 0
@@ -85,30 +90,6 @@ def _refined(
     close, far = (ndimage.gaussian_filter(sums, rays, mode="nearest", axes=(1, 2)) for rays in (0.7, 4))
     total, weight = close + 0.05 * far
     return total / weight, ndimage.gaussian_filter(strength[:, 2:-2].max(axis=1), 3 / grid.spacing_mm[[0, 2]])
-
-
-def _bright_gland(
-    detail: np.ndarray, before: np.ndarray, after: np.ndarray, inside: np.ndarray, grid: Grid
-) -> float:
-    """From about -1 to 1: how surely gland is brighter than fat before contrast, `inside` the breasts.
-
-    It is the lesser part of a fatty breast, and the part that enhances in a dense one.
-    """
-    if np.count_nonzero(inside) < 20:
-        return 0.0
-    inside, size = inside[:, ::2], np.ceil(10 / grid.spacing_mm).astype(int)
-    weight = ndimage.uniform_filter(inside.astype(np.float32), size)[inside]
-    log_detail = np.log(np.maximum(detail, 1e-3 * detail.max() + 1e-20))
-    # Less their surroundings, they are free of the coil's shading.
-    contrast, level, rise = (
-        values[inside] - ndimage.uniform_filter(values * inside, size)[inside] / weight
-        for values in (log_detail[:, ::2], before[:, ::2], (after - before)[:, ::2])
-    )
-    contrast = np.clip(contrast - np.median(contrast), -0.6, 0.6)
-    skew = np.mean(contrast**3) / (contrast.std() + 0.01) ** 3
-    # Noise and motion alone make what was dark seem to enhance, so only the other sign is evidence.
-    correlation = level @ rise / (np.linalg.norm(level) * np.linalg.norm(rise) + 1e-20)
-    return float(np.clip(skew / 3, -0.5, 0.5) + max(correlation, 0))
 
 
 def _with_neighbours(cost: np.ndarray, axis: int, bend_cost: float) -> np.ndarray:

@@ -1,7 +1,6 @@
 """The breasts of an exam, with their skin, nipples and chest wall."""
 
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
 from weakref import WeakKeyDictionary
@@ -14,7 +13,7 @@ from ...core.errors import InputError
 from ...imaging.coarse import binned, dilated, nearest_on, upright
 from ...imaging.grid import Grid, Window
 from ...imaging.image import Image
-from ...imaging.mask import Mask
+from ...imaging.mask import Mask, indices_of
 from ..exam import DceExam
 from ..settings import DceSettings
 from ..timeline import Timeline
@@ -37,7 +36,6 @@ NIPPLE_FROM_SKIN_MM = 30.0
 NIPPLE_FROM_VIEW_MM = 100.0
 COARSE_MM = 2.0
 
-_coarse: WeakKeyDictionary[DceExam, dict[int, Image]] = WeakKeyDictionary()
 _found: "WeakKeyDictionary[DceExam, Anatomy]" = WeakKeyDictionary()
 
 
@@ -86,6 +84,8 @@ class Anatomy:
     exam_grid: Grid
     grid: Grid
     """Coarse and upright: its axes run to the head, back and left."""
+    coarse_frames: dict[Image, Image]
+    """The frames that the landmarks were found on, which motion correction reads again."""
     inside: np.ndarray
     """Booleans on `grid`: in front of the chest wall, skin included. All true if no skin is in view."""
     breasts: tuple[Breast, ...] = (Breast(),)
@@ -107,6 +107,10 @@ class Anatomy:
         corners = self.exam_grid.to_index(box.corners_lps())
         low, high = np.clip(np.rint([corners.min(axis=0), corners.max(axis=0)]), 0, None).astype(int).tolist()
         return self.exam_grid.grow(tuple(map(slice, low, high)), self.grid.spacing_mm.max())
+
+    def coarse(self, frame: Image) -> Image:
+        """A frame of the exam on `grid`."""
+        return self.coarse_frames.get(frame) or _coarse(frame, self.grid)
 
     def breast_mask(self, grid: Grid) -> np.ndarray:
         """`inside` on a grid with the exam's axes, such as its own, a crop of it or a coarser copy."""
@@ -132,7 +136,7 @@ class Anatomy:
         # The other side of the chest may be in view without a breast, as after a mastectomy.
         if side and breast.side not in (side, None):
             return Breast(side)
-        return dataclasses.replace(breast, side=side or breast.side)
+        return replace(breast, side=side or breast.side)
 
     def with_nipples(self, coordinates_lps: tuple[float, ...]) -> "Anatomy":
         """With the nipples that the user gave, each in place of that of its own breast."""
@@ -155,58 +159,37 @@ class Anatomy:
             taken.add(which)
             side = _side_of(point, self.exam_grid) if self.midline is None else breasts[which].side
             breasts[which] = Breast(side, point, "given")
-        return dataclasses.replace(self, breasts=tuple(breasts))
-
-
-def coarse_frame(exam: DceExam, frame: int) -> Image:
-    """A frame on the grid of the exam's `Anatomy`."""
-    kept = _coarse.setdefault(exam, {})
-    if frame in kept:
-        return kept[frame]
-    image = upright(binned(exam.frames[frame], COARSE_MM))
-    first = next(iter(kept.values()), None)
-    image = image.crop(image.grid.window_of(first.grid) if first else _without_padding(image))
-    image = Image(np.maximum(image.voxels, 0, order="C"), image.grid)
-    if len(kept) < 3:  # Those that the landmarks are found on, which motion correction reads again.
-        kept[frame] = image
-    return image
-
-
-def _without_padding(image: Image) -> Window:
-    """A border of zeros would pass for air, and its edge for skin. Air that is set to 0 is kept in front."""
-    if not image.voxels.any():
-        return image.grid.whole
-    up, rows, left = Mask.from_voxels(image.voxels != 0, image.grid).window
-    return up, rows if np.mean(image.voxels[up, rows.start, left] != 0) > 0.5 else slice(0, rows.stop), left
+        return replace(self, breasts=tuple(breasts))
 
 
 def exam_anatomy(exam: DceExam, settings: DceSettings) -> Anatomy:
     """The landmarks of an exam, with any nipples in the settings. They are found once per exam."""
     if exam not in _found:
-        _found[exam] = dataclasses.replace(_find(exam), is_oriented=exam.is_oriented)
+        _found[exam] = replace(_find(exam), is_oriented=exam.is_oriented)
     return _found[exam].with_nipples(settings.nipple_lps) if settings.nipple_lps else _found[exam]
 
 
 def _find(exam: DceExam) -> Anatomy:
-    exam_grid, shown = exam.frames[0].grid, coarse_frame(exam, Timeline(np.asarray(exam.times_s)).backdrop)
+    exam_grid, backdrop = exam.frames[0].grid, exam.frames[Timeline(np.asarray(exam.times_s)).backdrop]
+    shown = _coarse(backdrop)
     grid, body = shown.grid, find_body(shown)
-    unknown = Anatomy(exam_grid, grid, np.ones(grid.shape, bool))
+    unknown = Anatomy(exam_grid, grid, {backdrop: shown}, np.ones(grid.shape, bool))
     if body is None:
         return unknown
     front, rows = front_rows(body), np.arange(grid.shape[1])[:, None]
     trunk, midline = trunk_rows(front, grid), find_midline(front, grid)
-    halves: list[tuple[Side | None, slice]] = [(None, grid.whole[2])]
-    if midline is not None:
-        halves = [("right", slice(0, midline)), ("left", slice(midline, grid.shape[2]))]
     breasts = []
-    for side, columns in halves:
+    halves: dict[Side | None, slice] = {"right": slice(0, midline), "left": slice(midline, grid.shape[2])}
+    for side, columns in (halves if midline else {None: grid.whole[2]}).items():
         half = grid.crop((*grid.whole[:2], columns))
         nipple_lps, stands_out = find_nipple(body[..., columns], front[:, columns], half)
         own_side = side or (None if nipple_lps is None else _side_of(nipple_lps, exam_grid))
         breasts.append(Breast(own_side, nipple_lps, "found" if stands_out else "tip"))
 
-    after = (shown.voxels + coarse_frame(exam, len(exam.frames) - 1).voxels) / 2
-    wall, seen, fat_suppressed = find_chest_wall(coarse_frame(exam, 0).voxels, after, body, trunk, grid)
+    first, last = (unknown.coarse(exam.frames[at]) for at in (0, -1))
+    unknown.coarse_frames.update({exam.frames[0]: first, exam.frames[-1]: last})
+    after = (shown.voxels + last.voxels) / 2
+    wall, seen, fat_suppressed = find_chest_wall(first.voxels, after, body, trunk, grid)
     seen &= wall > front
     through_breast = trunk > front + 2
     # An image that ends within the breasts has no chest wall, whatever edges their gland has.
@@ -222,17 +205,29 @@ def _find(exam: DceExam) -> Anatomy:
 
     wall_indices = np.insert(np.argwhere(seen).astype(float), 1, wall[seen], axis=1)
     unseen_near = dilated(~seen[:, None], grid, RIM_MM)[:, 0][seen]
-    return Anatomy(
-        exam_grid,
-        grid,
-        dilated(body, grid, 0) & in_front,
-        tuple(breasts),
-        midline,
-        fat_suppressed,
+    return replace(
+        unknown,
+        inside=dilated(body, grid, 0) & in_front,
+        breasts=tuple(breasts),
+        midline=midline,
+        fat_suppressed=fat_suppressed,
         skin=_surface(faces_of(body, in_front), grid),
         chest_wall=_surface(wall_indices, grid, unseen_near),
         wall_rows=np.where(seen, wall, np.nan),
     )
+
+
+def _coarse(frame: Image, grid: Grid | None = None) -> Image:
+    """Block means, upright: on `grid`, or else without any border of zeros, which would pass for air."""
+    image = upright(binned(frame, COARSE_MM))
+    if grid:
+        image = image.crop(image.grid.window_of(grid))
+    elif image.voxels.any():
+        up, rows, left = Mask.from_voxels(image.voxels != 0, image.grid).window
+        # Some scanners set air itself to 0. That is kept in front.
+        is_padded = np.mean(image.voxels[up, rows.start, left] != 0) > 0.5
+        image = image.crop((up, rows if is_padded else slice(0, rows.stop), left))
+    return Image(np.maximum(image.voxels, 0, order="C"), image.grid)
 
 
 def faces_of(region: np.ndarray, counted: ArrayLike = True) -> np.ndarray:
@@ -240,7 +235,7 @@ def faces_of(region: np.ndarray, counted: ArrayLike = True) -> np.ndarray:
     faces = []
     for axis, half in enumerate(np.eye(3) / 2):
         changes = np.logical_and(np.diff(region, axis=axis, append=region.take([-1], axis)), counted)
-        faces.append(np.column_stack(np.unravel_index(np.flatnonzero(changes), region.shape)) + half)
+        faces.append(indices_of(changes) + half)
     return np.concatenate(faces)
 
 

@@ -13,7 +13,7 @@ from ...features.diameter import largest_distance
 from ...imaging.mask import Mask
 from ..exam import DceExam
 from ..settings import DceSettings
-from .landmarks import Anatomy, Breast, exam_anatomy, faces_of
+from .landmarks import Anatomy, Breast, Side, exam_anatomy, faces_of
 
 CENTRAL_MM = 10.0
 """A lesion whose centre is this near to the line straight back from the nipple lies in no quadrant."""
@@ -30,18 +30,12 @@ NIPPLE_SOURCES = {
 _distance = FeatureFamily(
     "dce.location.", "surroundings", own_definition=True, trainable=False, headline=True
 )
+_FROM_EDGE = "The shortest distance from the lesion's edge to"
+_WALL = "the front of the pectoral muscle or, where there is none, of the ribs"
 FEATURES = [
-    _distance(
-        f"{name}_mm",
-        f"Distance to {title}",
-        "mm",
-        f"The shortest distance from the lesion's edge to {where}.",
-    )
-    for name, title, where in (
-        ("nipple", "nipple", "the middle of the nipple"),
-        ("skin", "skin", "the outer surface of the skin"),
-        ("chest_wall", "chest wall", "the front of the pectoral muscle or, where there is none, of the ribs"),
-    )
+    _distance("nipple_mm", "Distance to nipple", "mm", f"{_FROM_EDGE} the middle of the nipple."),
+    _distance("skin_mm", "Distance to skin", "mm", f"{_FROM_EDGE} the outer surface of the skin."),
+    _distance("chest_wall_mm", "Distance to chest wall", "mm", f"{_FROM_EDGE} {_WALL}."),
 ]
 NIPPLE, SKIN, CHEST_WALL = keys_of(FEATURES)
 
@@ -51,7 +45,7 @@ def add_location(result: Measurement, anatomy: Anatomy, mask: Mask, shift_lps_mm
 
     A mask that was drawn on a frame that moved lies `shift_lps_mm` further on among the landmarks.
     """
-    centre_lps = mask.grid.to_lps(mask.centroid_index) + shift_lps_mm
+    centre_lps = mask.centre_lps + shift_lps_mm
     edge_lps = mask.grid.crop(mask.window).to_lps(faces_of(np.pad(mask.voxels, 1)) - 1) + shift_lps_mm
     breast = anatomy.breast_at(centre_lps)
     side = f"{breast.side.capitalize()} breast" if breast.side and anatomy.is_oriented else ""
@@ -111,27 +105,24 @@ def _phrase(title: str, value: str) -> str:
 def describe_breasts(exam: DceExam, lesions: Sequence[Lesion], settings: DceSettings) -> Measurement:
     """The nipples, and for a breast with several lesions the longest distance across them all."""
     result, anatomy = Measurement(), exam_anatomy(exam, settings)
-    names: dict[str, str] = {} if anatomy.is_oriented else {"right": "first", "left": "second"}
+    by_side: dict[Side | None, list[Lesion]] = defaultdict(list)
+    for lesion in lesions:
+        by_side[anatomy.breast_at(lesion.mask.centre_lps).side].append(lesion)
+
+    def named(side: Side | None, thing: str) -> str:
+        word = side if anatomy.is_oriented else {"right": "first", "left": "second", None: None}[side]
+        return f"{word} {thing}" if word else thing
+
     for breast in anatomy.breasts:
         if breast.nipple_lps is not None:
-            name = f"{names.get(breast.side or '', breast.side or '')} nipple".strip().capitalize()
+            name, source = named(breast.side, "nipple").capitalize(), NIPPLE_SOURCES[breast.nipple_source]
             result.landmarks[name] = left, back, up = breast.nipple_lps.round(2).tolist()
-            result.facts[name] = (
-                f"L {left:.0f}, P {back:.0f}, S {up:.0f} mm, {NIPPLE_SOURCES[breast.nipple_source]}"
-            )
-
-    by_side = defaultdict(list)
-    for lesion in lesions:
-        own = anatomy.breast_at(lesion.mask.grid.to_lps(lesion.mask.centroid_index)).side or ""
-        by_side[names.get(own, own)].append(lesion)
+            result.facts[name] = f"L {left:.0f}, P {back:.0f}, S {up:.0f} mm, {source}"
     for side, group in by_side.items():
         if len(group) > 1:
-            masks = [lesion.mask for lesion in group]
-            centres = np.concatenate(
-                [each.grid.crop(each.window).to_lps(np.argwhere(each.voxels)) for each in masks]
-            )
-            text = f"{largest_distance(centres.T):.0f} mm across {len(group)} lesions"
+            points_lps = np.concatenate([lesion.mask.points_lps for lesion in group])
+            text = f"{largest_distance(points_lps.T):.0f} mm across {len(group)} lesions"
             if count := sum(lesion.mark.candidate for lesion in group):
                 text += f", {count} of them unconfirmed"
-            result.facts[f"Total extent, {side} breast" if side else "Total extent"] = text
+            result.facts[f"Total extent, {named(side, 'breast')}" if side else "Total extent"] = text
     return result

@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...imaging.grid import Grid
+from ...imaging.windows import start_of
 
 LEAST_CLEFT_MM = 8.0
 """How far both breasts must reach in front of the skin between them."""
@@ -46,8 +47,8 @@ def find_nipple(body: np.ndarray, front: np.ndarray, grid: Grid) -> tuple[np.nda
     behind_mm = (outline - outline.min()) * spacing_mm[1]
     up, left = np.rint(_summit(-behind_mm, 0.3)).astype(int)
     tip = np.array([up, min(front[up, left], grid.shape[1] - 1), left])
-    window = grid.grow(tuple(slice(at, at + 1) for at in tip.tolist()), SEARCH_MM)
-    start, part = np.array([span.start for span in window]), body[window].astype(np.float32)
+    window = grid.about(tip, SEARCH_MM)
+    start, part = start_of(window), body[window].astype(np.float32)
     fine, broad = (ndimage.gaussian_filter(part, mm / spacing_mm, mode="nearest") for mm in NIPPLE_SCALES_MM)
     # Their difference peaks under the skin, and higher where the skin bulges.
     bulges, near_mm = fine - broad, behind_mm[window[0], window[2]]
@@ -67,9 +68,8 @@ def find_nipple(body: np.ndarray, front: np.ndarray, grid: Grid) -> tuple[np.nda
     else:
         return None, False
     path = inner + np.outer(np.arange(0, 20, 0.5), outward / (np.linalg.norm(outward) + 1e-9) / spacing_mm)
-    in_air = (ndimage.map_coordinates(fine, path.T, order=1, mode="nearest") < 0.5) | (
-        start[1] + path[:, 1] < 0
-    )
+    in_air = ndimage.map_coordinates(fine, path.T, order=1, mode="nearest") < 0.5
+    in_air |= start[1] + path[:, 1] < 0
     return (grid.to_lps(start + path[in_air.argmax()]), stands_out) if in_air.any() else (None, False)
 
 

@@ -36,7 +36,7 @@ def background_features(exam: DceExam, mask: Mask, settings: DceSettings) -> dic
     known, key = _measured.setdefault(exam, {}), (settings.motion, in_left)
     if key not in known:
         columns = slice(motion.anatomy.midline) if in_left else slice(motion.anatomy.midline, None)
-        known[key] = _gland_percent(exam, motion, columns)
+        known[key] = _gland_percent(motion, columns)
     percent = known[key]
     if len(percent) < LEAST_GLAND_SAMPLES:
         raise NotMeasurableError("Too little fibroglandular tissue was found in the other breast.")
@@ -46,7 +46,7 @@ def background_features(exam: DceExam, mask: Mask, settings: DceSettings) -> dic
     }
 
 
-def _gland_percent(exam: DceExam, motion: BreastMotion, columns: slice) -> np.ndarray:
+def _gland_percent(motion: BreastMotion, columns: slice) -> np.ndarray:
     """The early enhancement of the tissue that differs, before contrast, from the fat under the skin."""
     anatomy, timeline = motion.anatomy, motion.acquired.timeline
     timeline.require_pre()
@@ -55,7 +55,7 @@ def _gland_percent(exam: DceExam, motion: BreastMotion, columns: slice) -> np.nd
     rows = slice(int(np.median(inside[:, :, anatomy.midline].argmax(axis=1))) or None)
     step = max(min(round(SLICE_GAP_MM / grid.spacing_mm[0]), grid.shape[0] // 12), 1)
     outer = dilated(~inside[:, rows, columns], grid, SKIN_MM)
-    baseline, early = (motion.coarse(exam, at)[::step, rows, columns] for at in (0, timeline.pe_early_frame))
+    baseline, early = (motion.coarse(at)[::step, rows, columns] for at in (0, timeline.pe_early_frame))
     breast = ~outer[::step] & (baseline > 0)
     fat = breast & dilated(outer, grid, SUBCUTANEOUS_MM)[::step]
     if np.count_nonzero(fat) < LEAST_GLAND_SAMPLES:

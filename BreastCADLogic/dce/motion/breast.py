@@ -11,7 +11,7 @@ from ...core.errors import NotMeasurableError
 from ...imaging.coarse import dilated
 from ...imaging.image import Image
 from ...imaging.mask import Mask
-from ..anatomy import Anatomy, coarse_frame, exam_anatomy
+from ..anatomy import Anatomy, exam_anatomy
 from ..dynamics import Dynamics
 from ..exam import DceExam
 from ..settings import DceSettings
@@ -43,9 +43,9 @@ class BreastMotion:
             unseen.append(lost)
         return Dynamics(frames, self.acquired.timeline), np.concatenate(unseen)
 
-    def coarse(self, exam: DceExam, frame: int) -> np.ndarray:
+    def coarse(self, frame: int) -> np.ndarray:
         """A corrected frame on the anatomy's grid."""
-        image = coarse_frame(exam, frame)
+        image = self.anatomy.coarse(self.acquired.frames[frame])
         if frame in self.fields:
             image, _ = warped(image, self.fields[frame], Image(self.anatomy.inside, image.grid))
         return image.voxels
@@ -61,13 +61,10 @@ class BreastMotion:
         if frame not in self.fields:
             return self
         grid, anchor = self.fields[frame].grid, self.fields[frame].amplitudes_mm
-        fields = {
-            other: Field(grid, self.fields.get(other, Field.still(grid)).amplitudes_mm - anchor)
-            for other in range(len(self.acquired.frames))
-        }
+        fields = {other: Field(grid, -anchor) for other in range(len(self.acquired.frames))}
+        fields |= {other: Field(grid, own.amplitudes_mm - anchor) for other, own in self.fields.items()}
         del fields[frame]
-        farthest_mm = max(self.shifts_mm.values())
-        return replace(self, fields=fields, shifts_mm=dict.fromkeys(fields, farthest_mm))
+        return replace(self, fields=fields, shifts_mm=dict.fromkeys(fields, max(self.shifts_mm.values())))
 
 
 def breast_motion(exam: DceExam, settings: DceSettings) -> BreastMotion:
@@ -89,10 +86,10 @@ def _find(exam: DceExam, anatomy: Anatomy) -> BreastMotion:
     motion = BreastMotion(Dynamics.of(exam), anatomy)
     window = anatomy.grid.grow(Mask.from_voxels(anatomy.inside, anatomy.grid).window, 6)
     backdrop = motion.acquired.timeline.backdrop
-    registration = Registration(coarse_frame(exam, backdrop).crop(window), anatomy.breast_mask)
+    registration = Registration(anatomy.coarse(exam.frames[backdrop]).crop(window), anatomy.breast_mask)
     for frame in sorted(set(range(len(exam.frames))) - {backdrop}):
         try:
-            if found := registration.motion_to(coarse_frame(exam, frame).crop(window)):
+            if found := registration.motion_to(anatomy.coarse(exam.frames[frame]).crop(window)):
                 motion.fields[frame], motion.shifts_mm[frame] = found
         except NotMeasurableError:
             motion.unmatched.append(frame)

@@ -6,6 +6,7 @@ enhancement is not taken for motion, and a patch that enhancement has reshaped c
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.sparse.linalg import LinearOperator, cg
@@ -30,6 +31,9 @@ LEAST_MISMATCH, MOST_MISMATCH = 0.03, 0.36
 """One less the squared correlation: of a patch that is as good as any, and of one that still matches."""
 LEAST_MATCHED_PATCHES, LEAST_MATCHED_SHARE = 8, 0.15
 LEAST_GAIN = 1.6
+"""How many times better a tenth of the patches must fit, since some field always fits a little better."""
+STILL_SHARE, STILL_GAIN = 0.75, 1.35
+"""A frame is not searched if this share of its patches match as they lie, and one step gains less."""
 LEAST_SHIFT_MM = 0.7
 """Resampling smooths a frame's noise and detail, which does more harm than a smaller shift."""
 
@@ -82,25 +86,41 @@ class Registration:
     """Finds the fields from one coarse frame to others, where `counted` gives true on a grid."""
 
     def __init__(self, fixed: Image, counted: Callable[[Grid], np.ndarray]) -> None:
-        self._levels = [_Patches(level, counted(level.grid)) for level in _pyramid(fixed)]
+        self._fixed, self._counted = fixed, counted
+        self._finest = _Patches(fixed, counted(fixed.grid))
+
+    @cached_property
+    def _coarser(self) -> list["_Patches"]:
+        return [_Patches(level, self._counted(level.grid)) for level in _coarser(self._fixed)]
 
     def motion_to(self, moving: Image) -> tuple[Field, float] | None:
         """The field, and the shift in mm that 5% of the patches exceed; None if the frame did not move.
 
-        Some field always fits a little better than none. It counts if a tenth of the patches fit much better.
         Raises `NotMeasurableError` if few patches fit at all.
         """
-        field = Field.still(moving.grid)
-        for patches, level in zip(self._levels, _pyramid(moving), strict=True):
-            voxels = blurred(level.voxels)
-            field, shifts_mm = patches.fit(voxels, field)
-        before, after = (1 - patches.match(voxels, share * shifts_mm)[1] ** 2 for share in (0, 1))
-        matched = after < MOST_MISMATCH
-        if np.count_nonzero(matched) < max(LEAST_MATCHED_PATCHES, LEAST_MATCHED_SHARE * len(matched)):
+        finest, field, voxels = self._finest, Field.still(moving.grid), blurred(moving.voxels)
+        before = finest.mismatch(voxels, np.zeros((3, 1)))
+        if _are_enough(before < MOST_MISMATCH, STILL_SHARE):
+            after = finest.mismatch(voxels, finest.fit(voxels, field, 1)[1])
+            if _gain(before, after) < STILL_GAIN:
+                return None
+        for patches, level in zip(self._coarser, _coarser(moving), strict=True):
+            field, _ = patches.fit(blurred(level.voxels), field)
+        field, shifts_mm = finest.fit(voxels, field)
+        after = finest.mismatch(voxels, shifts_mm)
+        if not _are_enough(matched := after < MOST_MISMATCH, LEAST_MATCHED_SHARE):
             raise NotMeasurableError("The frames share too little detail.")
-        gain = np.percentile((before[matched] + 0.02) / (after[matched] + 0.02), 90)
         shift_mm = float(np.percentile(np.linalg.norm(shifts_mm[:, matched], axis=0), 95))
-        return (field, shift_mm) if gain >= LEAST_GAIN and shift_mm >= LEAST_SHIFT_MM else None
+        has_moved = _gain(before, after) >= LEAST_GAIN and shift_mm >= LEAST_SHIFT_MM
+        return (field, shift_mm) if has_moved else None
+
+
+def _are_enough(matched: np.ndarray, share: float) -> bool:
+    return bool(np.count_nonzero(matched) >= max(LEAST_MATCHED_PATCHES, share * len(matched)))
+
+
+def _gain(before: np.ndarray, after: np.ndarray) -> float:
+    return float(np.percentile(((before + 0.02) / (after + 0.02))[after < MOST_MISMATCH], 90))
 
 
 class _Patches:
@@ -123,20 +143,16 @@ class _Patches:
         usable = (variances > 1e-8 * means**2) & (tiles(counted).mean(axis=1) > 0.2)
         best = np.argsort(-variances * usable / (means + 0.2 * means.mean() + 1e-20))[:MOST_PATCHES]
         self.chosen = np.sort(best[usable[best]])
-        self.corners = (
-            np.column_stack(np.unravel_index(self.chosen, self.counts.tolist())) * self.size + self.first
-        )
+        self.corners = np.argwhere(np.ones(self.counts))[self.chosen] * self.size + self.first
         self.patterns, norms = _standardised(signals[self.chosen])
-        steps = [self._sample(voxels, step) - self._sample(voxels, -step) for step in np.eye(3)]
-        slopes = np.stack(steps, axis=1) / (2 * self.grid.spacing_mm[:, None] * norms[:, None]).astype(
-            np.float32
-        )
+        slopes = np.stack([self._sample(voxels, step) - self._sample(voxels, -step) for step in np.eye(3)], 1)
+        slopes /= (2 * self.grid.spacing_mm[:, None] * norms[:, None]).astype(np.float32)
         # The part of a slope that a change of brightness or contrast would also give says nothing of motion.
         slopes -= slopes.mean(axis=2, keepdims=True)
         self.slopes = slopes - (slopes @ self.patterns[:, :, None]) * self.patterns[:, None]
         self.curvatures = np.ascontiguousarray((self.slopes @ self.slopes.mT).transpose(1, 2, 0))
 
-    def fit(self, moving: np.ndarray, field: Field) -> tuple[Field, np.ndarray]:
+    def fit(self, moving: np.ndarray, field: Field, steps: int = MOST_STEPS) -> tuple[Field, np.ndarray]:
         """Gauss-Newton steps from `field`. Also gives each patch's shift in mm."""
         axes = zip(places_on(field.grid, self.grid)[1], self.first, self.counts, self.size, strict=True)
         waves = field.waves_at(
@@ -164,7 +180,7 @@ class _Patches:
                 system, to_waves(pulls) - stiffness * amplitudes.ravel(), M=guess, rtol=0.01, maxiter=30
             )[0]
 
-        for _ in range(MOST_STEPS):
+        for _ in range(steps):
             seen, correlations = self.match(moving, at_patches(amplitudes))
             weights = PATCH_SAMPLES / (1 - correlations**2 + LEAST_MISMATCH)
             pulls = -(self.slopes @ seen[:, :, None])[..., 0].T * weights * correlations
@@ -173,6 +189,9 @@ class _Patches:
             if np.sum(at_patches(step) ** 2) <= len(seen) * (0.02 * self.grid.spacing_mm.min()) ** 2:
                 break
         return Field(field.grid, amplitudes), at_patches(amplitudes)
+
+    def mismatch(self, moving: np.ndarray, shifts_mm: np.ndarray) -> np.ndarray:
+        return 1 - self.match(moving, shifts_mm)[1] ** 2
 
     def match(self, moving: np.ndarray, shifts_mm: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """What `moving` shows at each shifted patch, and its correlation: 0 where that is out of view."""
@@ -214,8 +233,6 @@ def _standardised(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return centred / norms, norms
 
 
-def _pyramid(image: Image) -> list[Image]:
-    levels = [image]
-    for voxel_mm in COARSER_MM:
-        levels.insert(0, binned(levels[0], voxel_mm, least_size=4))
-    return levels
+def _coarser(image: Image) -> list[Image]:
+    middle = binned(image, COARSER_MM[0], least_size=4)
+    return [binned(middle, COARSER_MM[1], least_size=4), middle]

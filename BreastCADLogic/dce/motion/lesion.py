@@ -5,15 +5,14 @@ A quick search over whole voxels finds the frames that moved; only those are reg
 """
 
 from dataclasses import dataclass
+from weakref import WeakKeyDictionary
 
 import numpy as np
-import SimpleITK as sitk
 from scipy import fft, ndimage
 
 from ...imaging.grid import Grid, Window
 from ...imaging.image import Image
 from ...imaging.mask import Mask
-from ...imaging.sitk import to_sitk
 from ..dynamics import Dynamics, LesionDynamics
 from ..exam import DceExam
 from ..settings import DceSettings
@@ -37,6 +36,8 @@ MOST_FRAMES_LISTED = 6
 MOST_VOXELS_COMPARED = 20_000
 LESION_MARGIN_VOXELS = 2
 """Enough for central differences in a shell one voxel outside the mask."""
+
+_found: "WeakKeyDictionary[DceExam, dict[Mask, Motion]]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,8 +78,10 @@ def corrected_lesion(exam: DceExam, mask: Mask, settings: DceSettings) -> tuple[
     window = grid.grow(mask.window, LESION_MARGIN_VOXELS * grid.spacing_mm)
     motion = Motion(np.zeros((len(dynamics.frames), 3)))
     if settings.motion != "off":
-        found = _find_motion(dynamics, grid.grow(mask.window, CONTEXT_MM), _far_shifts(exam, mask))
-        motion = _anchored(found, dynamics, mask)
+        if mask not in (known := _found.setdefault(exam, {})):
+            found = _find_motion(dynamics, grid.grow(mask.window, CONTEXT_MM), _far_shifts(exam, mask))
+            known[mask] = _anchored(found, dynamics, mask)
+        motion = known[mask]
     block = motion.corrected(dynamics, window)
     errors = {
         frame: resampling_error(block.signal(frame), grid, shift_mm)
@@ -91,7 +94,7 @@ def corrected_lesion(exam: DceExam, mask: Mask, settings: DceSettings) -> tuple[
 def _far_shifts(exam: DceExam, mask: Mask) -> Motion:
     """The breast's own shift at the lesion, in whole voxels, where that is too far to search."""
     grid, shifts_mm = mask.grid, np.zeros((len(exam.frames), 3))
-    centre = grid.crop(tuple(slice(at, at + 1) for at in mask.centroid_index.astype(int).tolist()))
+    centre = grid.crop(grid.about(mask.centroid_index))
     for frame, field in breast_motion(exam, DceSettings()).fields.items():
         shift_mm = field.shifts_lps_mm(centre).ravel()
         if np.linalg.norm(shift_mm) > 0.8 * FARTHEST_MM:
@@ -110,10 +113,8 @@ def _find_motion(dynamics: Dynamics, window: Window, start: Motion) -> Motion:
     # A frame that cannot be matched most likely lies where most of the others do.
     usual = np.median([shift for shift in found if shift is not None], axis=0)
     shifts = np.array([usual if shift is None else shift for shift in found])
-    return Motion(
-        _without_slight(start.shifts_lps_mm + shifts),
-        tuple(at for at, shift in enumerate(found) if shift is None),
-    )
+    unmatched = tuple(at for at, shift in enumerate(found) if shift is None)
+    return Motion(_without_slight(start.shifts_lps_mm + shifts), unmatched)
 
 
 def _edge_map(signal: np.ndarray, grid: Grid) -> np.ndarray:
@@ -173,6 +174,10 @@ def _refined_shift_mm(fixed: Image, moving: Image, start_mm: np.ndarray) -> np.n
     # ITK's gradient filters need four voxels along every axis.
     if min(fixed.grid.shape) < 4:
         return start_mm
+    import SimpleITK as sitk
+
+    from ...imaging.sitk import to_sitk
+
     method = sitk.ImageRegistrationMethod()
     method.SetNumberOfThreads(1)
     method.SetNumberOfWorkUnits(1)

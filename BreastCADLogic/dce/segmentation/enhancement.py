@@ -80,14 +80,6 @@ class EnhancingRegion:
         self.late_over_early = max(self.late_rise / self.early_rise, 0.1) if self.early_rise > 0 else np.inf
 
     @cached_property
-    def centre_lps(self) -> np.ndarray:
-        return self.mask.grid.to_lps(self.mask.centroid_index)
-
-    @cached_property
-    def solidity(self) -> float:
-        return solidity(self.mask)
-
-    @cached_property
     def like_tissue_ml(self) -> float:
         """The volume of distant breast tissue that enhances about as much or more, and still rises."""
         coarse, least = self.exam.coarse, 0.8 * self.early_rise
@@ -97,7 +89,7 @@ class EnhancingRegion:
         )
         like = (late > np.maximum(early, 0.8 * self.late_rise)) & (early * self.baseline > least * baseline)
         points_lps = coarse.grid.to_lps(np.column_stack(np.unravel_index(bright[like], coarse.grid.shape)))
-        far = np.linalg.norm(points_lps - self.centre_lps, axis=1) > FAR_MM
+        far = np.linalg.norm(points_lps - self.mask.centre_lps, axis=1) > FAR_MM
         return int(far.sum()) * coarse.grid.voxel_volume_mm3 / 1000
 
     @cached_property
@@ -120,7 +112,7 @@ class EnhancingRegion:
         if self.late_over_early < PERSISTENT:
             return False
         # The more ragged a region, the more it must outshine its surroundings to count as distinct.
-        merges = self.solidity < self.surroundings_share
+        merges = solidity(self.mask) < self.surroundings_share
         creeps = self.is_slow or self.late_over_early > CREEPING
         if (merges and self.is_slow) or self.volume_ml > (
             LARGEST_SLOW_ML if creeps else LARGEST_PERSISTENT_ML

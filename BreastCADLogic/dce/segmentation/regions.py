@@ -4,8 +4,9 @@ import numpy as np
 from scipy import ndimage
 from scipy.spatial import KDTree
 
-from ...imaging.grid import Grid, Window
-from ...imaging.mask import Mask
+from ...imaging.coarse import dilated
+from ...imaging.grid import Grid
+from ...imaging.mask import Mask, indices_of
 from ...imaging.windows import start_of
 
 BODY_RADII_MM = (2.0, 1.4, 1.0)
@@ -25,10 +26,6 @@ FACES = ndimage.generate_binary_structure(3, 1)
 EVERY_NEIGHBOUR = np.ones((3, 3, 3), bool)
 
 
-def voxel_window(index: np.ndarray) -> Window:
-    return tuple(slice(at, at + 1) for at in index.tolist())
-
-
 def nearest_component(region: np.ndarray, index: np.ndarray, grid: Grid) -> np.ndarray:
     """The 26-connected part of a region, which is not empty, at or nearest to a voxel."""
     labels, _ = ndimage.label(region, EVERY_NEIGHBOUR)
@@ -40,11 +37,6 @@ def _nearest_voxel(region: np.ndarray, index: np.ndarray, grid: Grid) -> np.ndar
         return index
     voxels = indices_of(region)
     return voxels[np.linalg.norm((voxels - index) * grid.spacing_mm, axis=1).argmin()]
-
-
-def indices_of(region: np.ndarray) -> np.ndarray:
-    """`np.argwhere`, several times as fast."""
-    return np.column_stack(np.unravel_index(np.flatnonzero(region), region.shape))
 
 
 def swept(region: np.ndarray, probe: np.ndarray) -> np.ndarray:
@@ -95,11 +87,11 @@ def without_vessels(region: np.ndarray, index: np.ndarray, grid: Grid, *, mass: 
     branches, count = ndimage.label(region & ~swept(body, FACES), EVERY_NEIGHBOUR)
     if not count or not (runs_on := _runs_on(branches, count, body, grid, mass=mass)).any():
         return region
-    kept = body | (region & ~swept(np.r_[False, runs_on].take(branches), EVERY_NEIGHBOUR))
+    kept = body | (region & ~dilated(np.r_[False, runs_on].take(branches), grid, 0))
     index = _nearest_voxel(region, index, grid)
     if not kept[tuple(index)]:
         # The voxel lies in what was cut off: a vessel, or a lesion too small for the ball.
-        cut_off = region & ~kept & ~swept(bodies, EVERY_NEIGHBOUR)
+        cut_off = region & ~kept & ~dilated(bodies, grid, 0)
         kept = cut_off if cut_off[tuple(index)] else kept
     return nearest_component(kept, index, grid)
 
@@ -123,19 +115,18 @@ def _runs_on(branches: np.ndarray, count: int, body: np.ndarray, grid: Grid, *, 
 def parted_at_neck(mask: Mask, index: np.ndarray) -> Mask:
     """The round mass at a voxel, without a sheet or tube that it touches; `mask` if there is none."""
     grid = mask.grid
-    window = grid.grow(voxel_window(index), 20)
+    window = grid.about(index, 20)
     inside, index = mask.within(grid.whole)[window], index - start_of(window)
     depth_mm, voxels = ndimage.distance_transform_edt(inside, grid.spacing_mm), indices_of(inside)
     # The largest ball that holds the voxel.
-    radii_mm = depth_mm[inside] * (
-        np.linalg.norm((voxels - index) * grid.spacing_mm, axis=1) <= depth_mm[inside]
-    )
+    away_mm = np.linalg.norm((voxels - index) * grid.spacing_mm, axis=1)
+    radii_mm = depth_mm[inside] * (away_mm <= depth_mm[inside])
     if (radius_mm := radii_mm.max(initial=0)) < THIN_MM / 2:
         return mask
     core = nearest_component(depth_mm > NECK_SHARE * radius_mm, voxels[radii_mm.argmax()], grid)
     inside &= ndimage.distance_transform_edt(~core, grid.spacing_mm) <= radius_mm + 0.5
     body = Mask.from_voxels(inside, grid, window)
-    return body if (grid.spacing_mm * body.voxels.shape).max() <= 4 * radius_mm else mask
+    return body if body.size_mm.max() <= 4 * radius_mm else mask
 
 
 def _covariance_mm2(mask: Mask) -> np.ndarray:

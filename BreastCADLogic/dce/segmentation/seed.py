@@ -11,7 +11,7 @@ from ...imaging.mask import Mask
 from ..exam import DceExam
 from ..settings import DceSettings
 from .enhancement import FOCUS_ML, EnhancingRegion, SearchedExam
-from .regions import sprawls, thickness_mm, voxel_window
+from .regions import sprawls, thickness_mm
 from .threshold import RIM_MM, SearchBox
 
 SPECK_MM = 2.0
@@ -54,7 +54,7 @@ def segment_lesion(exam: DceExam, seed: Mark, settings: DceSettings) -> Mask:
     grid, point = exam.frames[0].grid, (seed.left_mm, seed.posterior_mm, seed.superior_mm)
     where = "The seed at L {:.1f}, P {:.1f}, S {:.1f} mm".format(*point)
     index = np.rint(grid.to_index(point))
-    if not ((index >= 0) & (index < grid.shape)).all():
+    if not grid.holds(index):
         raise InputError(
             f"{where} lies outside the exam ({grid.describe_extent()}). "
             "Give LPS coordinates: from Slicer's RAS, negate the first two."
@@ -91,12 +91,12 @@ def growing_region(
     grid, membership = exam.dynamics.grid, exam.settings.membership_threshold
     # Where a voxel's fuzzy membership of the lesion, against the rim, reaches the threshold.
     edge_share = 1 / (1 + np.sqrt(1 / membership - 1))
-    window = grid.grow(voxel_window(click), box_mm / 2)
+    window = grid.about(click, box_mm / 2)
     while piece := (box := SearchBox.of(exam.dynamics, window, click)).lesion(edge_share, mass=mass):
         mask = Mask.from_voxels(piece.within(piece.grid.whole), grid, window)
         region = EnhancingRegion(exam, mask, box.viable(piece), box.surroundings_share(piece))
         yield region
-        length_mm = (grid.spacing_mm * mask.voxels.shape).max()
+        length_mm = mask.size_mm.max()
         if enclosing([window, grid.grow(mask.window, RIM_MM)]) == window:
             return
         # What the first box shows of a large cancer can look like gland or a vessel.

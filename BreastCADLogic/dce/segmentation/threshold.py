@@ -7,18 +7,10 @@ from scipy import ndimage
 
 from ...imaging.coarse import dilated
 from ...imaging.grid import Grid, Window
-from ...imaging.mask import Mask
+from ...imaging.mask import Mask, indices_of
 from ...imaging.windows import start_of
 from ..dynamics import Dynamics, noise_sd
-from .regions import (
-    filled,
-    indices_of,
-    nearest_component,
-    parted_at_neck,
-    sprawls,
-    voxel_window,
-    without_vessels,
-)
+from .regions import filled, nearest_component, parted_at_neck, sprawls, without_vessels
 
 FRAME_TIMES_S = (60, 120, 180)
 """Later, normal gland catches up with a lesion."""
@@ -63,10 +55,10 @@ class SearchBox:
             rise += block.frames[frame].voxels
         rise = rise / len(frames) - block.baseline
         rise[~np.isfinite(rise)] = 0
-        near = grid.grow(voxel_window(click), 12)
+        near = grid.about(click, 12)
         noise = noise_sd(rise[near], block.baseline[near] > 0, dynamics.grid.slice_axis)
         # The click is on the lesion, however small, or else inside its wall.
-        brightest = max(np.percentile(rise[grid.grow(voxel_window(click), mm)], 95) for mm in (CLICK_MM, 6))
+        brightest = max(np.percentile(rise[grid.about(click, mm)], 95) for mm in (CLICK_MM, 6))
         level = brightest - 1.65 * noise
         for width_mm in SMOOTHING_MM:
             sigmas = width_mm / grid.spacing_mm * np.greater(grid.shape, 1)
@@ -129,7 +121,7 @@ class SearchBox:
 
     def _about_click(self, reach_mm: float) -> Window:
         reach = np.floor(reach_mm / self.grid.spacing_mm + 1e-6) * self.grid.spacing_mm
-        return self.grid.grow(voxel_window(self.click), reach)
+        return self.grid.about(self.click, reach)
 
     def _piece(self, threshold: float, start: np.ndarray, *, mass: bool) -> Mask:
         above = Mask.from_voxels(nearest_component(self.rise >= threshold, start, self.grid), self.grid)
