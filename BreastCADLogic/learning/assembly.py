@@ -12,9 +12,9 @@ from ..scoring.model import Model, ModelFeature, ValidationSummary
 from ..scoring.steps import linear
 from .dataset import Dataset
 from .settings import TrainingSettings
+from .validation.description import Metrics
 from .validation.engine import Rules, Scored
 from .validation.fitting import Fitted
-from .validation.metrics import Metrics
 
 QUANTILES = np.linspace(0, 1, 51)
 

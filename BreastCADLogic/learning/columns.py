@@ -9,7 +9,7 @@ from ..core.errors import InputError
 from ..core.formatting import listed
 from ..core.limits import Limit
 from ..modalities import describe
-from ..scoring.covariates import Covariates, covariate_features, level_of
+from ..scoring.covariates import Covariates, level_of
 from ..scoring.steps import MAX_WIDTH
 from .dataset import Dataset
 from .feature_table import RESERVED_COLUMNS, TEXT_COLUMNS, matches, patterns
@@ -28,16 +28,16 @@ _SIZE_NAME = re.compile(
 
 
 def choose_columns(
-    data: Dataset, settings: TrainingSettings, ignored: dict[str, str], covariates: Covariates
+    data: Dataset, settings: TrainingSettings, covariates: Covariates
 ) -> tuple[list[str], dict[str, str]]:
     """The features to train on beside `covariates`, and why each other column is left out."""
     columns = [key for key in data.features if key not in covariates]
     include, exclude = patterns(settings.include), patterns(settings.exclude)
-    _require_matches("“Include”", include, [*columns, *covariates], ignored)
+    _require_matches("“Include”", include, [*columns, *covariates], data.ignored)
     # A mistyped exclusion would leave in the very column that the user feared.
-    _require_matches("“Exclude”", exclude, [*data.features, *ignored, *RESERVED_COLUMNS, "meta.*"], {})
+    _require_matches("“Exclude”", exclude, [*data.features, *data.ignored, *RESERVED_COLUMNS, "meta.*"], {})
     named = {pattern.casefold() for pattern in include}
-    left_out = {key: reason for key, reason in ignored.items() if key not in covariates}
+    left_out = {key: reason for key, reason in data.ignored.items() if key not in covariates}
     for key, values in zip(columns, data.features[columns].to_numpy().T, strict=True):
         if matches(key, exclude):
             left_out[key] = "excluded"
@@ -85,15 +85,6 @@ def choose_covariates(data: Dataset, settings: TrainingSettings) -> dict[str, li
     return covariates
 
 
-def with_covariates(data: Dataset, covariates: Covariates) -> Dataset:
-    """With the indicators of the categorical covariates among its features."""
-    coded = {name: levels for name, levels in covariates.items() if levels}
-    if not coded:
-        return data
-    rows = pd.DataFrame({name: data.column(name) for name in coded}).to_dict("records")
-    return data.with_features(pd.DataFrame([covariate_features(coded, row) for row in rows]))
-
-
 def _headings(data: Dataset, names: str, setting: str) -> list[str]:
     found = {name: data.heading(name) for name in patterns(names)}
     if absent := [name for name, heading in found.items() if not heading]:
@@ -102,13 +93,6 @@ def _headings(data: Dataset, names: str, setting: str) -> list[str]:
             "Add it, or have the cohort keep it from its sheet."
         )
     return list(filter(None, found.values()))
-
-
-def measured_keys(data: Dataset) -> list[str]:
-    """The features that a copy of a row would share, whatever it was given for a number or an age."""
-    if data.contexts[0].modality and (own := [key for key in data.features if "." in key]):
-        return own
-    return [key for key, values in data.features.items() if not is_counter(values.to_numpy(), data.patients)]
 
 
 def size_column(features: pd.DataFrame, chosen: str | None) -> str | None:

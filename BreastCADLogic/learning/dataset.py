@@ -1,11 +1,10 @@
-"""The labelled rows of a feature table as arrays, grouped into lesions and patients."""
+"""A feature table in memory, with its rows grouped into lesions and patients."""
 
-import dataclasses
 import json
 import re
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from functools import cached_property, lru_cache
 from itertools import combinations
 from unicodedata import normalize
@@ -16,10 +15,12 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.scores import ScoringContext
 from ..scoring.method import method_conflict
-from .feature_table import FeatureTable
 from .folds import patients_by_class
 
-UNSCORABLE = "meta.unscorable"
+FINGERPRINT, WARNINGS = "meta.fingerprint", "meta.warnings"
+UNSCORABLE, DOUBT = "meta.unscorable", "meta.doubt"
+ROW_NOTES = (FINGERPRINT, WARNINGS, UNSCORABLE, DOUBT)
+"""The columns in which a cohort says something of a row's measurement."""
 BIRADS_RANKS = {"1": 1, "2": 2, "3": 3, "4A": 4, "4": 5, "4B": 5, "4C": 6, "5": 7}
 """A category 4 that is not subdivided ranks with the middle one. 0 and 6 state no likelihood."""
 _ROMAN = {"I": "1", "II": "2", "III": "3", "IV": "4", "V": "5"}
@@ -40,23 +41,48 @@ def birads_rank(text: str) -> float:
 
 @dataclass(frozen=True, eq=False)
 class Dataset:
-    """Patients and lesions are numbered from 0, in the order of their first row."""
+    """Rows that share `patient_id` and `lesion` are views of one lesion, or several readers' masks of it.
+
+    Patients and lesions are numbered from 0, in the order of their first row.
+    """
 
     rows: pd.DataFrame
+    """Every column that is no feature, as text."""
     features: pd.DataFrame
     labels: np.ndarray
+    """1 malignant, 0 benign, NaN unknown."""
     contexts: list[ScoringContext]
+    ignored: dict[str, str] = field(default_factory=dict)
+    """Why a column is not a feature, by heading."""
+    left_out: Counter[str] = field(default_factory=Counter)
+    """How many cases were dropped on the way here, for each reason."""
+    warnings: tuple[str, ...] = ()
+    names_patients: bool = True
+
+    def take(self, rows: np.ndarray) -> "Dataset":
+        """The rows of these numbers."""
+        return replace(
+            self,
+            rows=self.rows.iloc[rows].reset_index(drop=True),
+            features=self.features.iloc[rows].reset_index(drop=True),
+            labels=self.labels[rows],
+            contexts=[self.contexts[row] for row in rows],
+        )
 
     def subset(self, rows: np.ndarray) -> "Dataset":
         """The rows where the mask is true."""
-        if rows.all():
-            return self
-        return Dataset(
-            self.rows[rows].reset_index(drop=True),
-            self.features[rows].reset_index(drop=True),
-            self.labels[rows],
-            [context for context, kept in zip(self.contexts, rows, strict=True) if kept],
-        )
+        return self if rows.all() else self.take(np.flatnonzero(rows))
+
+    def without(self, reasons: np.ndarray) -> "Dataset":
+        """Less the rows whose reason is not blank, which are counted in `left_out`."""
+        left_out = self.left_out + Counter(reason.rstrip(".") for reason in reasons.tolist() if reason)
+        return replace(self.subset(reasons == ""), left_out=left_out)
+
+    def warned(self, *warnings: str) -> "Dataset":
+        return replace(self, warnings=(*self.warnings, *warnings))
+
+    def describe_left_out(self) -> str:
+        return "; ".join(f"{count} {reason}" for reason, count in self.left_out.most_common())
 
     @cached_property
     def patients(self) -> np.ndarray:
@@ -126,7 +152,7 @@ class Dataset:
 
     def with_features(self, values: pd.DataFrame) -> "Dataset":
         kept = self.features.drop(columns=values.columns, errors="ignore")
-        return dataclasses.replace(self, features=pd.concat([kept, values], axis="columns"))
+        return replace(self, features=pd.concat([kept, values], axis="columns"))
 
     def counts(self) -> dict[str, int]:
         return {
@@ -140,34 +166,33 @@ class Dataset:
         return patients_by_class(self.patients, self.labels)
 
 
-def all_rows(table: FeatureTable) -> Dataset:
-    """Every row, labelled or not. An infinite value counts as missing."""
-    values = table.features.to_numpy(dtype=float)
-    features = pd.DataFrame(np.where(np.isinf(values), np.nan, values), columns=table.features.columns)
-    rows = table.rows.reset_index(drop=True).assign(**{UNSCORABLE: table.unscorable})
-    return Dataset(rows, features, np.asarray(table.labels), table.contexts)
+def stacked(tables: Sequence[Dataset]) -> Dataset:
+    """The rows of each table in turn. Columns that one lacks are blank there."""
+    return Dataset(
+        pd.concat([table.rows for table in tables], ignore_index=True).fillna(""),
+        pd.concat([table.features for table in tables], ignore_index=True),
+        np.concatenate([table.labels for table in tables]),
+        [context for table in tables for context in table.contexts],
+        ignored={heading: why for table in tables for heading, why in table.ignored.items()},
+        left_out=sum((table.left_out for table in tables), Counter()),
+        names_patients=all(table.names_patients for table in tables),
+    )
 
 
-def labelled_rows(
-    table: FeatureTable, lesion_type: str = "all", name: str = "the table"
-) -> tuple[Dataset, Counter[str]]:
-    """The rows that can be learnt from, and how many were left out for each reason."""
-    data = all_rows(table)
-    if np.isnan(data.labels).all():
+def labelled_rows(table: Dataset, lesion_type: str = "all", name: str = "the table") -> Dataset:
+    """The rows that can be learnt from. An infinite value counts as missing."""
+    if np.isnan(table.labels).all():
         raise InputError(f"No row of {name} has a label. Give it a `label` column of benign and malignant.")
-    reasons = np.array([reason and f"unscorable: {reason}" for reason in table.unscorable], dtype=object)
+    reasons = np.array([reason and f"unscorable: {reason}" for reason in table.column(UNSCORABLE)], object)
     if lesion_type != "all":
-        reasons[data.lesion_types != lesion_type] = f"not of type {lesion_type}"
-    reasons[np.isnan(data.labels)] = "no label"
-    kept = data.subset(reasons == "")
-    left_out = Counter(reasons[reasons != ""].tolist())
+        reasons[table.lesion_types != lesion_type] = f"not of type {lesion_type}"
+    reasons[np.isnan(table.labels)] = "no label"
+    kept = table.without(reasons)
     if not len(kept.rows):
-        raise InputError(f"No row of {name} is left to use: {describe_left_out(left_out)}.")
-    return Dataset(kept.rows, kept.features, kept.labels.astype(int), kept.contexts), left_out
-
-
-def describe_left_out(left_out: Counter[str]) -> str:
-    return "; ".join(f"{count} {reason.rstrip('.')}" for reason, count in left_out.most_common())
+        raise InputError(f"No row of {name} is left to use: {kept.describe_left_out()}.")
+    values = kept.features.to_numpy(dtype=float)
+    features = pd.DataFrame(np.where(np.isinf(values), np.nan, values), columns=kept.features.columns)
+    return replace(kept, features=features, labels=kept.labels.astype(int))
 
 
 def has_patients(data: Dataset, least: int = 2) -> bool:

@@ -21,10 +21,10 @@ from ..scoring.model_file import load_model, locate_model
 from ..scoring.odds import logit
 from .assembly import acquisition_fields, validation_fields
 from .columns import size_column
-from .dataset import Dataset, describe_left_out, has_patients, require_one_origin, require_patients
+from .dataset import Dataset, has_patients, require_one_origin, require_patients
 from .design import study_rows
-from .feature_table import FeatureTable, Tables, files_of, patterns, read_feature_table
-from .results import judge, score_sheet, study_record, tested_bands, write_study
+from .feature_table import Tables, files_of, patterns, read_feature_table
+from .results import score_sheet, study_record, tested_bands, write_study
 from .settings import EvaluationSettings
 from .statistics.calibration import calibration_metrics, mean_interval
 from .statistics.roc import operating_thresholds
@@ -33,7 +33,7 @@ from .validation.description import case_flow, subgroups_of
 from .validation.engine import Arm, Engine, Rules, Scored
 from .validation.fitting import Fitted
 from .validation.methods import cautions, evaluation_methods
-from .validation.metrics import ArmPair, Metrics
+from .validation.metrics import ArmPair, Metrics, performance
 from .validation.plans import Plan
 
 OUTPUTS = ("validation.json", "scores.csv", "report.html")
@@ -87,33 +87,24 @@ def evaluate(
 
 
 def evaluate_table(
-    table: Tables | FeatureTable,
+    table: Tables | Dataset,
     models: Models,
     settings: EvaluationSettings | None = None,
     progress: Progress = silent,
 ) -> Evaluation:
     """`evaluate` without writing anything."""
-    settings, warnings = settings or EvaluationSettings(), list[str]()
-    loaded = [each if isinstance(each, Model) else load_model(each) for each in _each(models)]
-    if not loaded:
-        raise InputError("Name a model to evaluate.")
-    named = {
-        name: model.at_prevalence(settings.prevalence)
-        for name, model in zip(_names(loaded), loaded, strict=True)
-    }
-    model = next(iter(named.values()))
-    source = read_feature_table(table, settings.positive_label)
-    data, left_out = _rows(source, settings, warnings)
+    settings = settings or EvaluationSettings()
+    named = _by_name(models, settings.prevalence)
+    data = _rows(read_feature_table(table, settings.positive_label), settings)
     size_key = size_column(data.features, settings.size_feature)
-    subgroups_of(data, patterns(settings.subgroups))
+    subgroups_of(data, patterns(settings.subgroups))  # refuses a mistyped name
 
-    engine, arms = Engine(PLAN, settings.seed), list[Scored]()
-    for name, each in named.items():
-        progress(len(arms) / len(named) / 2, f"Scoring with {name}")
-        lesions = scored_part(for_model(data, each), each, Counter() if arms else left_out, warnings)
-        arms.append(_tested(engine, Arm(name, name, each.feature_keys), each, lesions))
-    tested, data = arms[0], arms[0].data
-    comparisons = [ArmPair(*pair, "models") for pair in combinations(named, 2)]
+    engine, tested = Engine(PLAN, settings.seed), list[Scored]()
+    for name, model in named.items():
+        progress(len(tested) / len(named) / 2, f"Scoring with {name}")
+        tested.append(_tested(engine, name, model, data))
+    model, first, data = next(iter(named.values())), tested[0], tested[0].data
+    arms, comparisons = list(tested), [ArmPair(*pair, "models") for pair in combinations(named, 2)]
     if size_key:
         sizes = data.lesion_features[size_key].to_numpy()[None]
         size = Scored.of_values(Arm("size", "Size alone", [size_key], baseline=True), data, sizes)
@@ -123,56 +114,42 @@ def evaluate_table(
     progress(0.5, "Judging the scores")
     if settings.recalibrate:
         require_patients(data, LEAST_PATIENTS_TO_FIT, "For recalibration, the table")
-    refitted = engine.cross_validate_rules(tested) if has_patients(data, LEAST_PATIENTS_TO_FIT) else None
-    combined = (refitted, data.prevalence) if refitted else None
-    described = [*model.covariates, size_key]
-    metrics = judge(
-        arms,
-        comparisons,
-        settings,
-        model.prevalence,
-        described,
-        score_groups=bool(model.group_limits),
-        combined=combined,
-    )
-    for arm, scored, each in zip(metrics["arms"], arms, named.values(), strict=False):
-        arm |= {
-            "origin": each.origin,
-            "prevalence": each.prevalence,
-            "saw_these_lesions": _saw(each, scored.data),
-        }
-        arm["calibration"] = _calibration(scored, each.prevalence)
-
-    scores = score_sheet(tested, model).drop(columns="fold_1")
-    for scored, (name, each) in zip(arms[1:], list(named.items())[1:], strict=False):
-        own = pd.Series(scored.probabilities(each.prevalence), scored.data.lesion_names)
-        scores[f"lesion_probability.{name}"] = own.reindex(data.lesion_names).to_numpy()[data.lesions]
+    refitted = engine.cross_validate_rules(first) if has_patients(data, LEAST_PATIENTS_TO_FIT) else None
+    described, groups = [*model.covariates, size_key], bool(model.group_limits)
+    metrics = performance(arms, comparisons, settings, described, score_groups=groups, joint=refitted)
+    scores = score_sheet(first, model).drop(columns="fold_1")
+    for arm, scored, each in zip(metrics["arms"], tested, named.values(), strict=False):
+        arm |= {"origin": each.origin, "prevalence": each.prevalence, "calibration": _calibration(scored)}
+        arm["saw_these_lesions"] = _saw(each, scored.data)
+        if scored is not first:
+            own = pd.Series(scored.probabilities(), scored.data.lesion_names).reindex(data.lesion_names)
+            scores[f"lesion_probability.{arm['name']}"] = own.to_numpy()[data.lesions]
     recalibrated, gain = None, None
     if refitted and "model_and_readers" in {arm["name"] for arm in metrics["arms"]}:
-        scores["with_readers"] = refitted.probabilities(data.prevalence, refitted.with_readers)[data.lesions]
+        scores["with_readers"] = refitted.probabilities(log_ratios=refitted.with_readers)[data.lesions]
     if refitted and settings.recalibrate:
         recalibrated = _recalibrated(
-            model, engine.learn_rules(tested.scores, data), refitted, metrics, settings
+            model, engine.learn_rules(first.scores, data), refitted, metrics, settings
         )
         scores["recalibrated"] = refitted.probabilities(recalibrated.prevalence)[data.lesions]
-        gain = _gain(tested, refitted, model, recalibrated)
-    validation = {
-        **study_record(model, data, metrics, settings),
-        "synthetic": any(each.synthetic for each in named.values()) or data.contexts[0].synthetic,
-        "scheme": "scoring with the finished model",
-        "apparent": metrics["arms"][0]["saw_these_lesions"],
-        "development": model.validation,
-        "flow": [case_flow(source, left_out, {"evaluation": data})],
-        "covariates": model.covariates,
-        "size_feature": size_key,
-        "rows_left_out": dict(left_out),
-        **metrics,
-        "bands": tested_bands(tested, model),
-        "probability_thresholds": _thresholds(model),
-        "recalibration": gain,
-    }
-    validation = plain_json(validation)
-    validation["warnings"] = list(dict.fromkeys(warnings)) + cautions(validation)
+        gain = _gain(first, refitted, recalibrated)
+    validation = plain_json(
+        {
+            **study_record(model, data, metrics, settings),
+            "synthetic": any(each.synthetic for each in named.values()) or data.contexts[0].synthetic,
+            "scheme": "scoring with the finished model",
+            "apparent": metrics["arms"][0]["saw_these_lesions"],
+            "development": model.validation,
+            "flow": [case_flow(evaluation=data)],
+            "covariates": model.covariates,
+            "size_feature": size_key,
+            "bands": tested_bands(first, model),
+            "probability_thresholds": _thresholds(model),
+            "recalibration": gain,
+        }
+    )
+    warnings = dict.fromkeys(warning for scored in tested for warning in scored.data.warnings)
+    validation["warnings"] = [*warnings, *cautions(validation)]
     validation |= evaluation_methods(validation, PLAN.describe(data))
     return Evaluation(validation, scores, recalibrated, data)
 
@@ -181,50 +158,53 @@ def _each(models: Models) -> Sequence[Model | str | Path]:
     return [models] if isinstance(models, Model | str | Path) else models
 
 
-def _names(models: Sequence[Model]) -> list[str]:
-    """Their own, numbered where two share one, or one has that of another arm."""
-    taken = Counter([*(model.name for model in models), "size", "readers", "model_and_readers"])
-    return [model.name + f" ({number})" * (taken[model.name] > 1) for number, model in enumerate(models, 1)]
+def _by_name(models: Models, prevalence: float | None) -> dict[str, Model]:
+    """A name is numbered where two models share it, or another arm has it."""
+    loaded = [each if isinstance(each, Model) else load_model(each) for each in _each(models)]
+    if not loaded:
+        raise InputError("Name a model to evaluate.")
+    taken = Counter([*(model.name for model in loaded), "size", "readers", "model_and_readers"])
+    return {
+        model.name + f" ({number})" * (taken[model.name] > 1): model.at_prevalence(prevalence)
+        for number, model in enumerate(loaded, 1)
+    }
 
 
-def _rows(
-    table: FeatureTable, settings: EvaluationSettings, warnings: list[str]
-) -> tuple[Dataset, Counter[str]]:
-    data, left_out = study_rows(table, settings.lesion_type, warnings)
-    if left_out:
-        warnings.append(f"Rows left out: {describe_left_out(left_out)}.")
+def _rows(table: Dataset, settings: EvaluationSettings) -> Dataset:
+    data = study_rows(table, settings.lesion_type)
+    if data.left_out:
+        data = data.warned(f"Rows left out: {data.describe_left_out()}.")
     if settings.split:
-        chosen = (data.rows["split"].str.casefold() == settings.split.casefold()).to_numpy()
+        chosen = data.rows["split"].str.casefold() == settings.split.casefold()
         if not chosen.any():
             values = listed(sorted(set(data.rows["split"]) - {""})) or "nothing"
             raise InputError(f"“Split” is {settings.split!r}, but the split column holds {values}.")
-        left_out += Counter({"in another split": int((~chosen).sum())})
-        data = data.subset(chosen)
+        data = data.without(np.where(chosen, "", "in another split"))
     require_one_origin(data.contexts)
     require_patients(data, 2, "The table")
-    return data, left_out
+    return data
 
 
 def _thresholds(model: Model) -> dict[str, float]:
     """The probabilities that met each aim in the model's own validation."""
     count = 1000
-    samples = [
-        sample_of(quantiles, count) for quantiles in (model.benign_quantiles, model.malignant_quantiles)
-    ]
-    cuts = operating_thresholds(np.concatenate(samples), np.repeat([0, 1], count))
+    samples = np.r_[sample_of(model.benign_quantiles, count), sample_of(model.malignant_quantiles, count)]
+    cuts = operating_thresholds(samples, np.repeat([0, 1], count))
     return {name: float(np.clip(cut, 1e-12, 1 - 1e-12)) for name, cut in cuts.items()}
 
 
-def _tested(engine: Engine, arm: Arm, model: Model, data: Dataset) -> Scored:
+def _tested(engine: Engine, name: str, model: Model, data: Dataset) -> Scored:
+    """The lesions that the model scores, under its own calibration and thresholds."""
     line, prior = model.calibration, logit(model.prevalence)
     cuts = {
-        name: float(logit(cut) - prior - line.intercept) / line.slope
-        for name, cut in _thresholds(model).items()
+        aim: float(logit(cut) - prior - line.intercept) / line.slope
+        for aim, cut in _thresholds(model).items()
     }
+    arm, fit = Arm(name, name, model.feature_keys), Fitted(None, model.steps, model.medians, 0.0)
     scored = engine.test(
-        arm, Fitted(None, model.steps, model.medians, 0.0), data, Rules(line, cuts, model.group_limits)
+        arm, fit, scored_part(for_model(data, model), model), Rules(line, cuts, model.group_limits)
     )
-    scored.calls = scored.log_ratios + prior >= 0
+    scored.prevalence, scored.calls = model.prevalence, scored.log_ratios + prior >= 0
     return scored
 
 
@@ -236,29 +216,24 @@ def _saw(model: Model, data: Dataset) -> bool:
     found = 0
     for feature in model.features:
         values = data.features[feature.key].to_numpy()
-        for known in {feature.minimum, feature.median, feature.maximum}:
-            patients = data.patients[np.isclose(values, known, rtol=1e-9, atol=0)]
-            found += (
-                float(f"{known:.6g}") != known
-                and len(set(patients)) == 1
-                and len(set(values)) > 0.9 * len(values)
-            )
+        if len(set(values)) > 0.9 * len(values):
+            for known in {feature.minimum, feature.median, feature.maximum}:
+                patients = set(data.patients[np.isclose(values, known, rtol=1e-9, atol=0)])
+                found += float(f"{known:.6g}") != known and len(patients) == 1
     return found >= 2
 
 
-def _calibration(scored: Scored, prevalence: float) -> Metrics:
+def _calibration(scored: Scored) -> Metrics:
     data = scored.data
-    return calibration_metrics(scored.probabilities(prevalence), data.lesion_labels, data.lesion_patients)
+    return calibration_metrics(scored.probabilities(), data.lesion_labels, data.lesion_patients)
 
 
 def _recalibrated(
     model: Model, rules: Rules, refitted: Scored, metrics: Metrics, settings: EvaluationSettings
 ) -> Model:
     data, synthetic = refitted.data, model.synthetic or refitted.data.contexts[0].synthetic
-    site = (
-        settings.origin
-        or f"{len(data.first_rows)} lesions from {'phantoms' if data.contexts[0].synthetic else 'this site'}."
-    )
+    source = "phantoms" if data.contexts[0].synthetic else "this site"
+    site = settings.origin or f"{len(data.first_rows)} lesions from {source}."
     if metrics["arms"][0]["saw_these_lesions"]:
         site += " Some of them had trained it, so its probabilities may be too sure."
         metrics = vars(model.validation)
@@ -274,18 +249,17 @@ def _recalibrated(
     )
 
 
-def _gain(tested: Scored, refitted: Scored, model: Model, recalibrated: Model) -> Metrics:
+def _gain(tested: Scored, refitted: Scored, recalibrated: Model) -> Metrics:
     """The probabilities as the model gave them, against those recalibrated without the patient concerned."""
     data = tested.data
-    before, after = tested.probabilities(model.prevalence), refitted.probabilities(data.prevalence)
-    errors = (np.array([before, after]) - data.lesion_labels) ** 2
+    before, after = ((scored.probabilities() - data.lesion_labels) ** 2 for scored in (tested, refitted))
     return {
         "model": recalibrated.name,
         "prevalence": recalibrated.prevalence,
-        "brier_before": errors[0].mean(),
-        "brier_after": errors[1].mean(),
-        "gain": (errors[0] - errors[1]).mean(),
-        "gain_ci": mean_interval(errors[0] - errors[1], data.lesion_patients),
-        "calibration": _calibration(refitted, data.prevalence),
+        "brier_before": before.mean(),
+        "brier_after": after.mean(),
+        "gain": (before - after).mean(),
+        "gain_ci": mean_interval(before - after, data.lesion_patients),
+        "calibration": _calibration(refitted),
         "bands": recalibrated.bands,
     }

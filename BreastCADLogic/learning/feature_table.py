@@ -1,12 +1,11 @@
 """Reads feature tables: our own `features.csv`, or any numeric table with a `label` column."""
 
-import json
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import TypeAlias
 
 import numpy as np
 import pandas as pd
@@ -14,48 +13,28 @@ import pandas as pd
 from ..case.feature_rows import FORMAT_VERSION
 from ..case.result_files import FEATURES_FILE
 from ..core.errors import InputError
-from ..core.formatting import listed
 from ..core.numbers import is_missing, readings
 from ..core.scores import ScoringContext
 from ..files.tables.cells import read_cells
 from ..files.tables.labels import read_labels
 from ..files.tables.sheet import Sheet, read_sheet
 from ..modalities import catalogue_of, modality_names
+from ..scoring.tables import CONTEXT_COLUMNS, context_of
+from .dataset import ROW_NOTES, Dataset
 from .identifiers import is_identifier, is_split_column
+from .joining import combine_tables
 
 TEXT_COLUMNS = ("case_id", "patient_id", "lesion", "birads", "split", "reader")
 RESERVED_COLUMNS = (*TEXT_COLUMNS, "lesion_id", "label", "probability")
-FINGERPRINT, WARNINGS, DOUBT = "meta.fingerprint", "meta.warnings", "meta.doubt"
 UNNAMED = re.compile(r".* row \d+")
 """The name of a row without identifiers; such names prove nothing across tables."""
 
 Tables: TypeAlias = Path | str | pd.DataFrame | Sequence[Path | str | pd.DataFrame]
 
 
-@dataclass(frozen=True, eq=False)
-class FeatureTable:
-    """Rows that share `patient_id` and `lesion` are views of one lesion, or several readers' masks of it."""
-
-    rows: pd.DataFrame
-    """`TEXT_COLUMNS`, of which the first three are never blank, and every other column that is no feature."""
-    labels: np.ndarray
-    """1 malignant, 0 benign, NaN unknown."""
-    features: pd.DataFrame
-    contexts: list[ScoringContext]
-    unscorable: list[str]
-    """Why no model may score a row; empty for most."""
-    ignored: dict[str, str] = field(default_factory=dict)
-    """Why a column is not a feature, by heading."""
-    notes: list[str] = field(default_factory=list)
-    """What joining left out, as sentences."""
-    names_patients: bool = True
-    failed_cases: int = 0
-    """Cases of the cohort's sheet that could not be measured, and so have no row."""
-
-
 def read_feature_table(
-    tables: Tables | FeatureTable, positive_label: str | None = None, *, exclude: Sequence[str] = ()
-) -> FeatureTable:
+    tables: Tables | Dataset, positive_label: str | None = None, *, exclude: Sequence[str] = ()
+) -> Dataset:
     """Read one table or several. Those of one modality are stacked; modalities are joined by lesion.
 
     Parameters
@@ -66,9 +45,7 @@ def read_feature_table(
     exclude : patterns
         Columns that match one may hold anything.
     """
-    from .joining import combine_tables
-
-    if isinstance(tables, FeatureTable):
+    if isinstance(tables, Dataset):
         return tables
     sources = enumerate(_each(tables), 1)
     parts = [_read_one(_sheet(source, number), positive_label, exclude) for number, source in sources]
@@ -79,15 +56,7 @@ def read_feature_table(
             f"No row has the label {positive_label!r}. Give “Positive label” as the label column spells it, "
             "or leave it out if the labels are benign and malignant."
         )
-    table = combine_tables(parts)
-    labelled = table.rows[["patient_id", "lesion"]].assign(label=table.labels).dropna(subset="label")
-    label_counts = labelled.groupby(["patient_id", "lesion"], sort=False)["label"].nunique()
-    if conflicts := [f"{lesion} of {patient}" for patient, lesion in label_counts.index[label_counts > 1]]:
-        raise InputError(
-            f"These lesions are benign in one row and malignant in another: {listed(conflicts)}. "
-            "Correct the label, or give different lesions different names."
-        )
-    return table
+    return combine_tables(parts)
 
 
 def files_of(tables: Tables) -> list[Path]:
@@ -112,7 +81,7 @@ def _sheet(source: Path | str | pd.DataFrame, number: int) -> Sheet:
     return Sheet(Path(f"DataFrame {number}"), dict(columns), list(range(1, len(frame) + 1)))
 
 
-def _read_one(sheet: Sheet, positive_label: str | None, exclude: Sequence[str]) -> FeatureTable:
+def _read_one(sheet: Sheet, positive_label: str | None, exclude: Sequence[str]) -> Dataset:
     version_heading = sheet.heading("meta.format_version")
     if version_heading and np.any(sheet.numbers(version_heading) > FORMAT_VERSION):
         raise InputError(f"{sheet.path} was written by a newer BreastCAD. Update this one.")
@@ -136,19 +105,17 @@ def _read_one(sheet: Sheet, positive_label: str | None, exclude: Sequence[str]) 
                     raise
                 ignored[heading] = "excluded"
     others = {heading: sheet.columns[heading] for heading in ignored}
-    others |= {name: sheet.text(name) for name in (FINGERPRINT, WARNINGS, DOUBT)}
+    others |= {name: sheet.text(name) for name in ROW_NOTES}
     failures = sheet.path.with_name("failures.csv")
-    return FeatureTable(
+    failed = len(read_cells(failures)) - 1 if sheet.path.name == FEATURES_FILE and failures.is_file() else 0
+    return Dataset(
         rows=pd.concat([_identities(sheet), pd.DataFrame(others, dtype=str)], axis="columns"),
         labels=np.array(read_labels(sheet, positive_label, required=False), float),
         features=pd.DataFrame(features, index=range(len(sheet.lines)), dtype=float),
         contexts=contexts,
-        unscorable=list(sheet.text("meta.unscorable")),
         ignored=ignored,
         names_patients=any(sheet.text("patient_id")),
-        failed_cases=len(read_cells(failures)) - 1
-        if sheet.path.name == FEATURES_FILE and failures.is_file()
-        else 0,
+        left_out=Counter({"could not be measured": failed}),
     )
 
 
@@ -196,25 +163,5 @@ def _identities(sheet: Sheet) -> pd.DataFrame:
 
 
 def _contexts(sheet: Sheet) -> list[ScoringContext]:
-    names = ("modality", "lesion_type", "settings", "acquisition", "data")
-    return [
-        ScoringContext(
-            modality=modality.casefold(),
-            lesion_type=lesion_type.casefold(),
-            method=_json_object(method, sheet, line),
-            acquisition=_json_object(acquisition, sheet, line),
-            synthetic=data.casefold() == "synthetic",
-        )
-        for line, modality, lesion_type, method, acquisition, data in zip(
-            sheet.lines, *(sheet.text(f"meta.{name}") for name in names), strict=True
-        )
-    ]
-
-
-def _json_object(cell: str, sheet: Sheet, line: int) -> dict[str, Any]:
-    try:
-        return dict(json.loads(cell or "{}"))
-    except (ValueError, TypeError, RecursionError) as cause:
-        raise InputError(
-            f"{sheet.path}, line {line}: a meta column was changed to {cell[:60]!r}. Restore it."
-        ) from cause
+    rows = zip(sheet.lines, *map(sheet.text, CONTEXT_COLUMNS), strict=True)
+    return [context_of(cells, f"{sheet.path}, line {line}") for line, *cells in rows]

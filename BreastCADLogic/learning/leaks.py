@@ -1,8 +1,8 @@
 """What in a table would flatter any validation: copies, and columns that tell the label."""
 
-import dataclasses
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -11,10 +11,9 @@ from ..case.fingerprint import same_images
 from ..core.formatting import listed
 from ..imaging.neighbours import close_pairs
 from ..scoring.covariates import level_of
-from .dataset import Dataset, has_patients
-from .feature_table import FINGERPRINT
+from .dataset import FINGERPRINT, Dataset, has_patients
 from .folds import deal_folds
-from .identifiers import plain_words
+from .identifiers import is_counter, plain_words
 from .statistics.auc import estimate_auc
 
 _NEAR = 0.03
@@ -81,10 +80,15 @@ def _rounding(values: np.ndarray) -> np.ndarray:
     return np.maximum(half_units * (1 - 1e-9), 2e-7 * np.abs(values)) + 1e-9 * half_units
 
 
-def join_copies(data: Dataset, keys: Sequence[str], names_patients: bool, warnings: list[str]) -> Dataset:
+def join_copies(data: Dataset) -> Dataset:
     """Patients who share a copied row become one. If the table names none, nearly equal rows do too."""
+    # A copy shares its measurements, whatever it was given for a number or an age.
+    keys = [key for key in data.features if "." in key and data.contexts[0].modality]
+    keys = keys or [
+        key for key, column in data.features.items() if not is_counter(column.to_numpy(), data.patients)
+    ]
     pairs = copied_rows(data, keys)
-    if not names_patients and (ranks := _measurements(data, keys)[1]).shape[1] >= _LEAST_FEATURES:
+    if not data.names_patients and (ranks := _measurements(data, keys)[1]).shape[1] >= _LEAST_FEATURES:
         near = _near_rows(ranks)
         group = _groups(len(ranks), near)
         pairs = np.vstack([pairs, near[np.bincount(group)[group[near[:, 0]]] <= _MOST_NEAR_COPIES]])
@@ -95,13 +99,12 @@ def join_copies(data: Dataset, keys: Sequence[str], names_patients: bool, warnin
     if not moved.any():
         return data
     examples = list(dict.fromkeys(names[moved] + " with " + joined[moved]))
-    warnings.append(
+    # Two cases may each have a "lesion 1", and these stay two lesions.
+    rows = data.rows.assign(patient_id=joined, lesion=lesions.mask(moved, names + " " + lesions))
+    return replace(data, rows=rows).warned(
         f"{moved.sum()} rows are copies of another patient's image or values, so they count as hers and are "
         f"never split from her: {listed(examples, 5)}."
     )
-    # Two cases may each have a "lesion 1", and these stay two lesions.
-    lesions = lesions.mask(moved, names + " " + lesions)
-    return dataclasses.replace(data, rows=data.rows.assign(patient_id=joined, lesion=lesions))
 
 
 def _groups(count: int, pairs: np.ndarray) -> np.ndarray:

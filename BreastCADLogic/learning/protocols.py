@@ -35,6 +35,9 @@ class Study:
     seed: int
     least_patients: int
     covariates: dict[str, list[str]] = field(default_factory=dict)
+    unused: dict[str, str] = field(default_factory=dict)
+    """Why each other column is left out."""
+    test: Dataset | None = None
     arms: list[Arm] = field(default_factory=list)
     skipped: dict[str, str] = field(default_factory=dict)
     """Why an arm cannot run, by its title."""

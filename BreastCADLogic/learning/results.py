@@ -1,7 +1,7 @@
 """What training and evaluation both report of a set of lesions, and the files that they write."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from importlib.metadata import version
 from pathlib import Path
 
@@ -15,50 +15,23 @@ from ..scoring.categories import observed_bands
 from ..scoring.model import Model
 from ..scoring.model_file import save_model
 from .dataset import Dataset
-from .feature_table import patterns
-from .leaks import confounding
 from .settings import StudySettings
-from .validation.description import characteristics, subgroups_of
+from .validation.description import Metrics
 from .validation.engine import Scored
-from .validation.metrics import ArmPair, Metrics, group_tables, performance
 
 FORMAT_VERSION = 1
 
 
-def judge(
-    arms: Sequence[Scored],
-    comparisons: Sequence[ArmPair],
-    settings: StudySettings,
-    prevalence: float,
-    described: Sequence[str | None],
-    *,
-    score_groups: bool,
-    combined: tuple[Scored, float] | None = None,
-) -> Metrics:
-    """`performance`, with the characteristics of the lesions, among them the columns `described`."""
-    data, named = arms[0].data, patterns(settings.subgroups)
-    confounders = confounding(data)
-    groupings = subgroups_of(data, [*named, *confounders], required=False)
-    return {
-        **performance(
-            arms, prevalence, comparisons, groupings, settings.equivalence_margin, settings.seed, combined
-        ),
-        "confounding": confounders,
-        "characteristics": characteristics(data, [*filter(None, described), *named]),
-        "score_groups": group_tables(arms[0]) if score_groups else None,
-    }
-
-
 def tested_bands(scored: Scored, model: Model) -> list:
     """The model's bands, as other patients fill them."""
-    data, probabilities = scored.data, scored.probabilities(model.prevalence)
+    data, probabilities = scored.data, scored.probabilities()
     return model.bands and observed_bands(
         probabilities, data.lesion_labels, data.lesion_patients, model.prevalence, model.bands
     )
 
 
 def study_record(model: Model, data: Dataset, metrics: Metrics, settings: StudySettings) -> Metrics:
-    """What validation.json says of a training and of an evaluation alike, ahead of the metrics."""
+    """What validation.json says of a training and of an evaluation alike."""
     versions = {"breastcad": __version__, "scikit-learn": version("scikit-learn"), "numpy": np.__version__}
     return {
         "format_version": FORMAT_VERSION,
@@ -74,6 +47,8 @@ def study_record(model: Model, data: Dataset, metrics: Metrics, settings: StudyS
         "feature_settings": model.method,
         "settings": settings.recorded("method"),
         "versions": versions,
+        "rows_left_out": data.left_out,
+        **metrics,
     }
 
 

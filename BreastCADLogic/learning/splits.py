@@ -1,8 +1,7 @@
 """Patients kept for testing: a second table, or the rows that a split column sets apart."""
 
-import dataclasses
 from collections import Counter
-from collections.abc import Sequence
+from dataclasses import replace
 from unicodedata import normalize
 
 import numpy as np
@@ -11,25 +10,22 @@ import pandas as pd
 from ..core.errors import InputError
 from ..core.formatting import listed
 from ..core.numbers import is_missing
-from .dataset import Dataset, has_patients, require_one_kind, require_patients
-from .feature_table import FINGERPRINT, UNNAMED
-from .identifiers import means_held_out, means_training, patient_key
+from .dataset import Dataset, has_patients, require_one_kind, require_patients, stacked
+from .feature_table import UNNAMED
+from .identifiers import means_held_out, means_training
 from .leaks import copied_rows
 
 USUAL_TEST_SPLIT = "test"
 
 
-def split_off(
-    data: Dataset, chosen: str, left_out: Counter[str], warnings: list[str]
-) -> tuple[Dataset, Dataset | None]:
-    """The training patients and the test patients, if any. Others that are held out join `left_out`."""
+def split_off(data: Dataset, chosen: str) -> tuple[Dataset, Dataset | None]:
+    """The training patients and the test patients, if any. Others that are held out are left out."""
     chosen, cells = chosen.casefold(), data.rows["split"]
     splits = np.array(["" if is_missing(cell) else normalize("NFKC", cell).casefold() for cell in cells])
     values = set(splits.tolist()) - {""}
     training = set(filter(means_training, values))
-    if chosen == "none" or (
-        values == training and chosen == USUAL_TEST_SPLIT and splits.all() == splits.any()
-    ):
+    all_train = values == training and splits.all() == splits.any()
+    if chosen == "none" or (all_train and chosen == USUAL_TEST_SPLIT):
         return data, None
     held_out = values - training | {chosen} & values
     remedy = "Set “Test split” to the test set's value, or to none to train on every row."
@@ -57,37 +53,24 @@ def split_off(
             "Every training row is a copy of a held-out row, or of the same patient. "
             "Correct the split column, or set “Test split” to none."
         )
+    test = replace(data.subset(tested), left_out=Counter(), warnings=())
     if moved := int((unseen & ~np.isin(splits, list(held_out))).sum()):
-        warnings.append(f"{moved} training rows were held out, as their patients' other rows or copies are.")
-    if neither := int((unseen & ~tested).sum()):
-        left_out[f"held out as {listed(sorted(held_out - {chosen}))}"] = neither
-    return data.subset(~unseen), data.subset(tested)
-
-
-def with_headings(test: Dataset, keys: Sequence[str]) -> Dataset:
-    """With its features spelt as in `keys`."""
-    spellings = {test.heading(key): key for key in keys}
-    return dataclasses.replace(test, features=test.features.rename(columns=spellings))
+        data = data.warned(
+            f"{moved} training rows were held out, as their patients' other rows or copies are."
+        )
+    others = np.where(unseen, f"held out as {listed(sorted(held_out - {chosen}))}", "")
+    return data.subset(~tested).without(others[~tested]), test
 
 
 def check_independent(test: Dataset, training: Dataset, keys: list[str]) -> None:
     """Refuse a test table that shares patients, images or rows with the training table."""
-    trained = set(map(patient_key, training.rows["patient_id"]))
-    names = (name for name in test.rows["patient_id"].unique() if not UNNAMED.fullmatch(name))
-    if shared := sorted(name for name in names if patient_key(name) in trained):
+    names = set(test.rows["patient_id"]) & set(training.rows["patient_id"])
+    if shared := sorted(name for name in names if not UNNAMED.fullmatch(name)):
         raise InputError(
             f"{len(shared)} patients are in both the training and the test table: {listed(shared)}. "
             "Remove them from one, or give different patients different identifiers."
         )
-    both = Dataset(
-        pd.concat([part.column(FINGERPRINT) for part in (training, test)], ignore_index=True).to_frame(
-            FINGERPRINT
-        ),
-        pd.concat([training.features[keys], test.features[keys]], ignore_index=True),
-        np.r_[training.labels, test.labels],
-        [],
-    )
-    first, second = np.sort(copied_rows(both, keys), axis=1).T - len(training.rows)
+    first, second = np.sort(copied_rows(stacked([training, test]), keys), axis=1).T - len(training.rows)
     copies = np.unique(second[(first < 0) & (second >= 0)])
     # Rows of coded findings repeat by chance, but not all of them, or not in the same order.
     seen, tested = ([row.tobytes() for row in part.features[keys].to_numpy()] for part in (training, test))

@@ -1,33 +1,22 @@
 """Scoring every row of a feature table with a stored model."""
 
-import dataclasses
-from collections import Counter
-from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 
 from ..case.feature_rows import LABEL_WORDS, probability_caveats
-from ..core.errors import InputError, NotMeasurableError
-from ..core.scores import ScoringContext
+from ..core.errors import InputError
 from ..files.output import results_file
 from ..files.tables.csv_writing import write_csv
 from ..scoring.covariates import Covariates
-from ..scoring.lesion import (
-    category_of,
-    check_compatible,
-    check_input,
-    check_lesion,
-    checked_probability,
-    score_group_of,
-)
+from ..scoring.lesion import check_compatible
 from ..scoring.method import method_conflict
 from ..scoring.model import Model
 from ..scoring.model_file import load_model, locate_model
-from ..scoring.tables import model_inputs, require_columns
-from .dataset import UNSCORABLE, Dataset, all_rows, has_patients
-from .feature_table import DOUBT, WARNINGS, FeatureTable, Tables, files_of, read_feature_table
+from ..scoring.tables import model_inputs, require_columns, score_values
+from .dataset import DOUBT, UNSCORABLE, WARNINGS, Dataset, has_patients
+from .feature_table import Tables, files_of, read_feature_table
 
 
 def score_table(
@@ -58,17 +47,16 @@ def score_table(
     return scores
 
 
-def score_rows(table: FeatureTable, model: Model) -> pd.DataFrame:
+def score_rows(table: Dataset, model: Model) -> pd.DataFrame:
     """For each row, its own `probability`, and the `lesion_probability` of its lesion's mean features.
 
     The category, the warnings and the reason for withholding a score are the lesion's.
     """
-    data = for_model(all_rows(table), model)
-    by_row = by_lesion = lesion_verdicts(data, model)
+    data = for_model(table, model)
+    by_row = by_lesion = _lesion_scores(data, model)
     if len(data.first_rows) < len(data.rows):
-        by_row = _verdicts(
-            model, data.features, data.contexts, data.rows[UNSCORABLE].tolist(), data.column(DOUBT).tolist()
-        )
+        values, reasons = data.features[model.feature_keys].to_numpy(), data.column(UNSCORABLE)
+        by_row = pd.DataFrame(score_values(model, values, data.contexts, reasons, data.column(DOUBT)))
     by_lesion = by_lesion.iloc[data.lesions].reset_index(drop=True)
     by_lesion["warnings"] = (data.column(WARNINGS) + " " + by_lesion["warnings"]).str.strip()
     if not model.group_limits:
@@ -92,11 +80,11 @@ def with_model_inputs(data: Dataset, keys: list[str], covariates: Covariates) ->
     """A row whose covariates do not fit becomes unscorable."""
     values, misfits = model_inputs(keys, covariates, dict(data.rows.items()) | dict(data.features.items()))
     reasons = [own or misfit for own, misfit in zip(data.column(UNSCORABLE), misfits, strict=True)]
-    data = dataclasses.replace(data, rows=data.rows.assign(**{UNSCORABLE: reasons}))
+    data = replace(data, rows=data.rows.assign(**{UNSCORABLE: reasons}))
     return data.with_features(pd.DataFrame(values, columns=keys))
 
 
-def lesion_verdicts(data: Dataset, model: Model) -> pd.DataFrame:
+def _lesion_scores(data: Dataset, model: Model) -> pd.DataFrame:
     """Each lesion's probability, category and warnings, or the reason for none."""
     # A lesion's mean means nothing if one of its rows is unscorable or was measured in another way.
     contexts, reasons = [data.contexts[row] for row in data.first_rows], [""] * len(data.first_rows)
@@ -109,49 +97,25 @@ def lesion_verdicts(data: Dataset, model: Model) -> pd.DataFrame:
         mixed = "Its rows were measured with different settings." if differs else ""
         reasons[lesion] = reasons[lesion] or unscorable or mixed
     doubts = data.column(DOUBT).groupby(data.lesions).max().tolist()
-    return _verdicts(model, data.lesion_features, contexts, reasons, doubts)
+    values = data.lesion_features[model.feature_keys].to_numpy()
+    return pd.DataFrame(score_values(model, values, contexts, reasons, doubts))
 
 
-def scored_part(data: Dataset, model: Model, left_out: Counter[str], warnings: list[str]) -> Dataset:
-    """The lesions that the model scores, as `score` would. The rows of the others join `left_out`."""
-    verdicts = lesion_verdicts(data, model)
-    withheld = verdicts["withheld"].to_numpy()[data.lesions]
-    reasons = Counter(filter(None, withheld))
-    scored = data.subset(withheld == "")
+def scored_part(data: Dataset, model: Model) -> Dataset:
+    """The lesions that the model scores, as `score` would. The rows of the others are left out."""
+    scores = _lesion_scores(data, model)
+    withheld = scores["withheld"].iloc[data.lesions]
+    scored = data.without(withheld.map(lambda reason: reason and f"without a score: {reason}").to_numpy())
+    usual_reason = next(iter(withheld[withheld != ""].value_counts().index), "")
     if not has_patients(scored):
-        why = reasons.most_common(1)[0][0] if reasons else ""
         raise InputError(
-            f"{model.name} scores too few patients to be judged: two of each class are needed. {why}"
+            f"{model.name} scores too few patients to be judged: two of each class are needed. {usual_reason}"
         )
-    if reasons:
-        left_out.update({f"without a score: {reason}": count for reason, count in reasons.items()})
-        warnings.append(f"Rows without a score: {reasons.total()}. {reasons.most_common(1)[0][0]}")
-    if flagged := (verdicts["warnings"] != "").sum():
-        warnings.append(
-            f"{model.name} scored {flagged} of {len(verdicts)} lesions with a warning, such as an imputed or "
+    if usual_reason:
+        scored = scored.warned(f"Rows without a score: {len(data.rows) - len(scored.rows)}. {usual_reason}")
+    if flagged := (scores["warnings"] != "").sum():
+        return scored.warned(
+            f"{model.name} scored {flagged} of {len(scores)} lesions with a warning, such as an imputed or "
             "out-of-range feature. Scoring the table lists them."
         )
     return scored
-
-
-def _verdicts(
-    model: Model,
-    features: pd.DataFrame,
-    contexts: Sequence[ScoringContext],
-    unscorable: Sequence[str],
-    doubts: Sequence[str],
-) -> pd.DataFrame:
-    values = features[model.feature_keys].to_numpy()
-    verdicts = []
-    for row, score, context, reason, doubt in zip(
-        values, model.scores(values), contexts, unscorable, doubts, strict=True
-    ):
-        try:
-            warnings = " ".join(check_input(model, reason, doubt) + check_lesion(model, row, {}, context))
-            probability = checked_probability(model, score)
-        except NotMeasurableError as withheld:
-            verdicts.append((np.nan, "", "", "", str(withheld)))
-        else:
-            category, group = category_of(model, probability), score_group_of(model, score)
-            verdicts.append((probability, category or "", group or "", warnings, ""))
-    return pd.DataFrame(verdicts, columns=["probability", "category", "score_group", "warnings", "withheld"])

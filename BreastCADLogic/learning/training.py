@@ -1,7 +1,7 @@
 """From feature tables to a validated model and its report."""
 
-import dataclasses
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,25 +15,19 @@ from ..files.output import results_folder
 from ..scoring.model import Model
 from .assembly import assemble_model
 from .dataset import Dataset, has_patients
-from .design import Design, design_study
-from .feature_table import FeatureTable, Tables, files_of, patterns, read_feature_table
+from .design import design_study
+from .feature_table import Tables, files_of, patterns, read_feature_table
 from .protocols import PROTOCOLS, Protocol, Study
-from .results import judge, score_sheet, study_record, tested_bands, write_study
+from .results import score_sheet, study_record, tested_bands, write_study
 from .settings import TrainingSettings
 from .splits import complete_lesions
 from .statistics.roc import empirical_auc
 from .table_scoring import scored_part
-from .validation.description import (
-    case_flow,
-    correlations,
-    feature_statistics,
-    reader_agreement,
-    subgroups_of,
-)
+from .validation import description
 from .validation.engine import Engine, Rules, Scored
 from .validation.fitting import Fitted, Fitter
 from .validation.methods import cautions, training_methods
-from .validation.metrics import Metrics
+from .validation.metrics import Metrics, performance
 
 OUTPUTS = ("model.json", "validation.json", "out_of_fold.csv", "report.html")
 _MOST_LESIONS_TO_REPEAT = 1000
@@ -76,11 +70,11 @@ def train(
 
 
 def train_table(
-    table: Tables | FeatureTable,
+    table: Tables | Dataset,
     settings: TrainingSettings | None = None,
     progress: Progress = silent,
     *,
-    test_table: Tables | FeatureTable | None = None,
+    test_table: Tables | Dataset | None = None,
     estimator: Any = None,
 ) -> Training:
     """`train` without writing anything.
@@ -94,25 +88,19 @@ def train_table(
     settings = settings or TrainingSettings()
     protocol = PROTOCOLS[settings.protocol]
     if estimator is not None:
-        protocol = dataclasses.replace(
-            protocol, source="", classifier=f"{type(estimator).__name__}, as given", departures=""
-        )
-
-    def read(source: Tables | FeatureTable) -> FeatureTable:
-        return read_feature_table(source, settings.positive_label, exclude=patterns(settings.exclude))
-
-    source, test_source = read(table), settings.test if test_table is None else test_table
-    test_rows = None if test_source is None else read(test_source)
-    design = design_study(source, test_rows, protocol, settings, estimator)
-    study, data = design.study, design.study.data
-    subgroups_of(data, patterns(settings.subgroups))
+        classifier = f"{type(estimator).__name__}, as given"
+        protocol = replace(protocol, source="", classifier=classifier, departures="")
+    read = partial(
+        read_feature_table, positive_label=settings.positive_label, exclude=patterns(settings.exclude)
+    )
+    test_table = settings.test if test_table is None else test_table
+    study = design_study(read(table), None if test_table is None else read(test_table), settings, estimator)
+    data, described = study.data, [*study.covariates, study.size_key]
+    description.subgroups_of(data, patterns(settings.subgroups))  # refuses a mistyped name before any fit
     engine = _engine(protocol, settings, data)
 
-    def judged(arms: list[Scored], prevalence: float) -> Metrics:
-        described = [*study.covariates, study.size_key]
-        return judge(
-            arms, study.comparisons, settings, prevalence, described, score_groups=protocol.score_groups
-        )
+    def judged(arms: list[Scored]) -> Metrics:
+        return performance(arms, study.comparisons, settings, described, score_groups=protocol.score_groups)
 
     # Sums come out in another order with other thread counts, and the same seed must give the same bytes.
     with threadpool_limits(1):
@@ -120,55 +108,66 @@ def train_table(
         progress(0.9, "Fitting the final model")
         fit, rules = engine.fit(arms[0].arm, data), engine.learn_rules(arms[0].scores, data)
         if engine.plan.half_split:
-            metrics = judged([each.subset(each.folds[0] == 0, slice(1)) for each in arms], data.prevalence)
+            metrics = judged([each.subset(each.folds[0] == 0, slice(1)) for each in arms])
             for arm, scored in zip(metrics["arms"], arms, strict=False):
                 inside = scored.subset(scored.folds[0] > 0)
                 aucs = [empirical_auc(repeat, inside.data.lesion_labels) for repeat in inside.rankings]
                 arm["training_half_auc"] = np.mean(aucs)
         else:
-            metrics = judged(arms, data.prevalence)
+            metrics = judged(arms)
         model = assemble_model(
             fit, rules, arms[0], metrics, settings, groups=protocol.score_groups, covariates=study.covariates
         )
-        tested = _test(engine, design, model, fit, rules)
-        test_metrics = tested and judged(tested, model.prevalence) | {"bands": tested_bands(tested[0], model)}
+        tested = _test(engine, study, model, fit, rules)
+        test_metrics = judged(tested) | {"bands": tested_bands(tested[0], model)} if tested else None
 
-    test = tested[0].data if tested else None
-    flows = [case_flow(source, design.left_out + design.test_left_out, {"training": data, "test": test})]
-    if test_rows:
-        flows = [
-            case_flow(source, design.left_out, {"training": data}),
-            case_flow(test_rows, design.test_left_out, {"test": test}),
-        ]
-    statistics = feature_statistics(data, study.all_keys, study.size_key)
-    selected = metrics["arms"][0].get("selection_counts") or metrics["arms"][0].get("importances", {})
-    validation = {
-        **study_record(model, data, metrics, settings),
-        "protocol": settings.protocol,
-        "scheme": engine.plan.describe(data),
-        "variance_factor": arms[0].variance_factor,
-        "flow": flows,
-        **design.columns,
-        "rows_left_out": dict(design.left_out),
-        **metrics,
-        "skipped_arms": study.skipped,
-        "bands": model.bands,
-        "probability_thresholds": {
-            name: model.probabilities(np.array(score)) for name, score in rules.thresholds.items()
-        },
-        "group_limits": model.group_limits,
-        "feature_statistics": statistics,
-        "correlations": correlations(
-            data, [*filter(None, [study.size_key]), *selected, *(row["feature"] for row in statistics)]
-        ),
-        "agreement": reader_agreement(data, study.keys),
-        "test": test_metrics or None,
-    }
-    validation = plain_json(validation)
-    validation["warnings"] = design.warnings + cautions(validation, nothing_entered=fit.nothing_entered)
+    flows, warnings = [description.case_flow(training=data)], data.warnings
+    if tested:
+        test, apart = tested[0].data, test_table is not None
+        flows = (
+            [*flows, description.case_flow(test=test)]
+            if apart
+            else [description.case_flow(training=data, test=test)]
+        )
+        warnings += test.warnings
+    thresholds = {name: model.probabilities(np.array(score)) for name, score in rules.thresholds.items()}
+    validation = plain_json(
+        {
+            **study_record(model, data, metrics, settings),
+            "protocol": settings.protocol,
+            "scheme": engine.plan.describe(data),
+            "variance_factor": arms[0].variance_factor,
+            "flow": flows,
+            "skipped_arms": study.skipped,
+            "bands": model.bands,
+            "probability_thresholds": thresholds,
+            "group_limits": model.group_limits,
+            **_feature_record(study, metrics["arms"][0]),
+            "test": test_metrics,
+        }
+    )
+    validation["warnings"] = [*warnings, *cautions(validation, nothing_entered=fit.nothing_entered)]
     validation |= training_methods(validation, protocol)
     test_scores = score_sheet(tested[0], model) if tested else None
     return Training(model, validation, score_sheet(arms[0], model), test_scores, data)
+
+
+def _feature_record(study: Study, first_arm: Metrics) -> Metrics:
+    """What validation.json says of the columns that were used and left out."""
+    data, missing = study.data, study.data.features[study.all_keys].isna().sum()
+    statistics = description.feature_statistics(data, study.all_keys, study.size_key)
+    selected = first_arm.get("selection_counts") or first_arm.get("importances", {})
+    strongest = [*filter(None, [study.size_key]), *selected, *(row["feature"] for row in statistics)]
+    return {
+        "features": study.all_keys,
+        "covariates": study.covariates,
+        "size_feature": study.size_key,
+        "missing_values": missing[missing > 0].to_dict(),
+        "columns_left_out": study.unused,
+        "feature_statistics": statistics,
+        "correlations": description.correlations(data, strongest),
+        "agreement": description.reader_agreement(data, study.keys),
+    }
 
 
 def _engine(protocol: Protocol, settings: TrainingSettings, data: Dataset) -> Engine:
@@ -176,7 +175,7 @@ def _engine(protocol: Protocol, settings: TrainingSettings, data: Dataset) -> En
     usual_repeats = protocol.plan.repeats if len(data.first_rows) <= _MOST_LESIONS_TO_REPEAT else 1
     # Leaving one out has no randomness to repeat.
     repeats = (settings.repeats or usual_repeats) if folds else 1
-    plan = dataclasses.replace(protocol.plan, folds=folds, repeats=repeats)
+    plan = replace(protocol.plan, folds=folds, repeats=repeats)
     literal = settings.limits == "literal"
     return Engine(plan, settings.seed, protocol.average_posteriors, literal, Fitter(settings.workers))
 
@@ -188,12 +187,10 @@ def _cross_validate(engine: Engine, study: Study, progress: Progress) -> list[Sc
     arms: list[Scored] = []
     for arm, start, end in zip(study.arms, marks, marks[1:], strict=False):
         data = study.data.of_type(arm.lesion_type)
-        part = _named(part_of(progress, start, end), f"Validating {arm.title}")
-        scored = engine.cross_validate(arm, data, with_rules=not arms, progress=part)
+        scored = engine.cross_validate(arm, data, with_rules=not arms, progress=part_of(progress, start, end))
         scored = scored.subset(data.lesion_features[arm.keys].notna().any(axis="columns").to_numpy())
-        halves = (
-            [scored.folds[0] == 0, scored.folds[0] > 0] if engine.plan.half_split else [scored.folds[0] > 0]
-        )
+        in_folds = scored.folds[0] > 0
+        halves = [in_folds, ~in_folds] if engine.plan.half_split else [in_folds]
         if all(has_patients(scored.subset(half).data) for half in halves) or not arms:
             engine.widen_by_halves(scored)
             arms.append(scored)
@@ -202,16 +199,13 @@ def _cross_validate(engine: Engine, study: Study, progress: Progress) -> list[Sc
     return arms
 
 
-def _named(progress: Progress, step: str) -> Progress:
-    return lambda share_done, _: progress(share_done, step)
-
-
-def _test(engine: Engine, design: Design, model: Model, fit: Fitted, rules: Rules) -> list[Scored]:
+def _test(engine: Engine, study: Study, model: Model, fit: Fitted, rules: Rules) -> list[Scored]:
     """Every arm that the test set can judge, fitted on all training rows."""
-    if not design.test:
+    if not study.test:
         return []
-    study, test = design.study, scored_part(design.test, model, design.test_left_out, design.warnings)
+    test = scored_part(study.test, model)
     tested = [engine.test(study.arms[0], fit, test, rules)]
+    tested[0].prevalence = model.prevalence
     for arm in study.arms[1:]:
         training, lesions = study.data.of_type(arm.lesion_type), test.of_type(arm.lesion_type)
         lesions = lesions.subset(complete_lesions(lesions, training, arm.keys)[lesions.lesions])

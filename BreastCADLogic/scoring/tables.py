@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -11,9 +11,34 @@ from ..core.formatting import listed
 from ..core.numbers import is_missing, parse_number
 from ..core.scores import ScoringContext
 from .covariates import Covariates, covariate_features, covariate_keys
-from .lesion import check_input, check_lesion
+from .lesion import category_of, check_input, check_lesion, checked_probability, score_group_of
 from .model import Model
 from .steps import Floats
+
+CONTEXT_COLUMNS = ("meta.modality", "meta.lesion_type", "meta.settings", "meta.acquisition", "meta.data")
+
+
+class RowScore(NamedTuple):
+    probability: float = np.nan
+    category: str = ""
+    score_group: str = ""
+    warnings: str = ""
+    withheld: str = ""
+
+
+def context_of(cells: Sequence[str], place: str) -> ScoringContext:
+    """From a row's `CONTEXT_COLUMNS`. A refusal names its `place`."""
+    modality, lesion_type, method, acquisition, data = cells
+    try:
+        return ScoringContext(
+            modality=modality.casefold(),
+            lesion_type=lesion_type.casefold(),
+            method=dict(json.loads(method or "{}")),
+            acquisition=dict(json.loads(acquisition or "{}")),
+            synthetic=data.casefold() == "synthetic",
+        )
+    except (ValueError, TypeError, RecursionError) as cause:
+        raise InputError(f"{place}: meta.settings or meta.acquisition was changed. Restore it.") from cause
 
 
 def model_inputs(
@@ -31,10 +56,9 @@ def model_inputs(
     }
     misfits = [""] * count
     for row, cells in enumerate(zip(*(columns[found[name]] for name in covariates), strict=True)):
+        given = dict(zip(covariates, cells, strict=True))
         try:
-            for key, number in covariate_features(
-                covariates, dict(zip(covariates, cells, strict=True))
-            ).items():
+            for key, number in covariate_features(covariates, given).items():
                 values[key][row] = number
         except InputError as reason:
             misfits[row] = str(reason)
@@ -76,28 +100,45 @@ def _numbers(cells: Any, key: str) -> Floats:
         return np.array([np.nan if is_missing(str(cell)) else parse_number(cell, key) for cell in cells])
 
 
+def score_values(
+    model: Model,
+    values: Floats,
+    contexts: Sequence[ScoringContext],
+    unscorable: Iterable[str],
+    doubts: Iterable[str],
+) -> list[RowScore]:
+    """What `score_lesion` would say of each row of (rows, `feature_keys`) values, without the drivers."""
+    rows = []
+    for row, score, context, *reasons in zip(
+        values, model.scores(values), contexts, unscorable, doubts, strict=True
+    ):
+        try:
+            warnings = " ".join(check_input(model, *reasons) + check_lesion(model, row, {}, context))
+            probability = checked_probability(model, score)
+        except NotMeasurableError as withheld:
+            rows.append(RowScore(withheld=str(withheld)))
+        else:
+            category, group = category_of(model, probability), score_group_of(model, score)
+            rows.append(RowScore(probability, category or "", group or "", warnings))
+    return rows
+
+
 def row_probabilities(model: Model, table: Any) -> Floats:
     """For `Model.predict_proba`. The `meta.` columns of a cohort's table are heeded where they are there."""
+    names = [*CONTEXT_COLUMNS, "meta.unscorable", "meta.doubt"]
     if hasattr(table, "columns"):
         require_columns(model, table)
-        values, reasons = model_inputs(model.feature_keys, model.covariates, table)
-        names = [f"meta.{name}" for name in ("modality", "lesion_type", "settings", "unscorable", "doubt")]
+        values, misfits = model_inputs(model.feature_keys, model.covariates, table)
         meta = table.reindex(columns=names).astype(object).fillna("").to_numpy()
     else:
         values = np.asarray(table, dtype=float)
         if values.ndim != 2 or values.shape[1] != len(model.features):
             raise InputError(f"Give a DataFrame, or an array with the columns {listed(model.feature_keys)}.")
-        reasons, meta = [""] * len(values), [("",) * 5] * len(values)
-    probabilities = model.probabilities(model.scores(values))
-    for row, (modality, lesion_type, settings, unscorable, doubt) in enumerate(meta):
-        context = ScoringContext(
-            modality=modality, lesion_type=lesion_type, method=json.loads(settings or "{}")
-        )
-        try:
-            check_input(model, unscorable, doubt)
-            check_lesion(model, values[row], {}, context)
-        except NotMeasurableError as reason:
-            reasons[row] = reasons[row] or str(reason)
-    if reasons and all(reasons):
-        raise InputError(f"No row could be scored. {reasons[0]}")
-    return np.where(list(map(bool, reasons)), np.nan, probabilities)
+        misfits, meta = [""] * len(values), np.full((len(values), len(names)), "")
+    contexts = [context_of(cells, f"Row {row}") for row, cells in enumerate(meta[:, :-2], 1)]
+    rows = score_values(
+        model, values, contexts, np.where(meta[:, -2] == "", misfits, meta[:, -2]), meta[:, -1]
+    )
+    if rows and all(row.withheld for row in rows):
+        raise InputError(f"No row could be scored. {rows[0].withheld}")
+    return np.array([row.probability for row in rows])

@@ -49,7 +49,7 @@ def _cohort(rows: int, features: int) -> tuple[np.ndarray, np.ndarray]:
 def _selection() -> Row:
     x, labels = _cohort(646 + TEST_ROWS, 50)
     (x, test_x), (labels, test_labels) = np.split(x, [646]), np.split(labels, [646])
-    data = labelled_rows(table_of(x, labels))[0]
+    data = labelled_rows(table_of(x, labels))
     job = partial(Engine(Plan(None)).cross_validate, Arm("", "", list(data.features), StepwiseLda()), data)
     seconds, peer_seconds, note = best_seconds(job), None, "mlxtend is not installed"
     if python := sys.executable if find_spec("mlxtend") else os.environ.get(PEER_VARIABLE):

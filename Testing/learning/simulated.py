@@ -9,7 +9,8 @@ from scipy.special import ndtri
 from BreastCADLogic.case.exam import Exam
 from BreastCADLogic.case.fingerprint import image_fingerprint
 from BreastCADLogic.core.scores import ScoringContext
-from BreastCADLogic.learning.feature_table import TEXT_COLUMNS, FeatureTable
+from BreastCADLogic.learning.dataset import Dataset
+from BreastCADLogic.learning.feature_table import TEXT_COLUMNS
 
 
 def binormal(rng, rows, features, auc, prevalence=0.5):
@@ -24,12 +25,11 @@ def table_of(x, labels, keys=None, contexts=None, **text):
     """A feature table in memory. `text` gives columns such as patient_id."""
     names = [f"case {row}" for row in range(len(x))]
     columns = dict.fromkeys(TEXT_COLUMNS, "") | dict.fromkeys(("case_id", "patient_id", "lesion"), names)
-    return FeatureTable(
+    return Dataset(
         rows=pd.DataFrame(columns | text, dtype=str),
         labels=np.asarray(labels, dtype=float),
         features=pd.DataFrame(x, columns=keys or [f"x{column}" for column in range(x.shape[1])]),
         contexts=contexts if isinstance(contexts, list) else [contexts or ScoringContext()] * len(x),
-        unscorable=[""] * len(x),
     )
 
 

@@ -8,7 +8,7 @@ from BreastCADLogic.learning.statistics.auc import estimate_auc
 
 
 def headline_arm(protocol, table, seed=0):
-    study = Study(labelled_rows(table)[0], list(table.features), None, seed, 5)
+    study = Study(labelled_rows(table), list(table.features), None, seed, 5)
     PROTOCOLS[protocol].declare(study)
     return study.arms[0], study.data
 

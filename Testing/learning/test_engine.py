@@ -91,7 +91,7 @@ def test_nothing_about_a_held_out_patient_reaches_the_fit_that_scores_her(name, 
     changed_x, changed_labels = x.copy(), labels.copy()
     changed_x[others] = 100
     changed_labels[split.held_out] ^= 1
-    changed = labelled_rows(table_of(changed_x, changed_labels))[0]
+    changed = labelled_rows(table_of(changed_x, changed_labels))
     before, after = (engine.cross_validate(arm, each, with_rules=True) for each in (data, changed))
     assert np.isfinite(before.log_ratios[0, witness])
     for figure in ("rankings", "log_ratios", "groups", "point_calls"):
@@ -100,7 +100,7 @@ def test_nothing_about_a_held_out_patient_reaches_the_fit_that_scores_her(name, 
 
 @pytest.mark.parametrize("plan", [Plan(None), Plan(4, repeats=2), Plan(3, repeats=2, half_split=True)])
 def test_each_repeat_scores_every_row_once_without_its_patient(plan):
-    data = labelled_rows(twin_noise(np.random.default_rng(0), 24, 1))[0]
+    data = labelled_rows(twin_noise(np.random.default_rng(0), 24, 1))
     times_scored = np.zeros((plan.repeats, 72))
     for split in plan.splits(data, 0):
         times_scored[split.repeat, split.scored] += 1
@@ -113,7 +113,7 @@ def test_each_repeat_scores_every_row_once_without_its_patient(plan):
 def test_views_are_combined_by_mean_features_or_mean_posteriors(average_posteriors):
     x, labels = binormal(np.random.default_rng(0), 30, 1, 0.9)
     lesions = np.tile(np.arange(30), 2)
-    data = labelled_rows(table_of(np.vstack([x, x + 2]), labels[lesions], patient_id=lesions, lesion="a"))[0]
+    data = labelled_rows(table_of(np.vstack([x, x + 2]), labels[lesions], patient_id=lesions, lesion="a"))
     scored = Engine(Plan(3), 0, average_posteriors).cross_validate(Arm("", "", ["x0"], StepwiseLda()), data)
     views = scored.row_scores.reshape(2, 30)
     posteriors = (1 / (1 + np.exp(-views))).mean(0)

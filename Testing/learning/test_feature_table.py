@@ -110,7 +110,7 @@ def test_modalities_are_joined_by_lesion_whatever_their_order(tmp_path):
     assert table.features.to_dict("list") == {"shared": [1, 2], "a": [10, 20], "b": [100, 200]}
     assert list(table.labels) == [0, 1]
     assert table.contexts[0].modality == "dce+dwi"
-    assert "1 lesions" in table.notes[0]
+    assert table.left_out == {"not in every table": 1}
 
 
 def test_tables_of_one_kind_are_stacked_but_never_twice(tmp_path):

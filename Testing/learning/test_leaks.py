@@ -15,17 +15,16 @@ from BreastCADLogic.core.errors import InputError
 from BreastCADLogic.learning import TrainingSettings, train_table
 from BreastCADLogic.learning.design import design_study
 from BreastCADLogic.learning.feature_table import read_feature_table
-from BreastCADLogic.learning.protocols import PROTOCOLS
 from Testing.learning.simulated import binormal, fingerprint_of, frame_of, twin_noise
 
 
 def design(table, test=None, **settings):
     tables = (None if each is None else read_feature_table(each) for each in (table, test))
-    return design_study(*tables, PROTOCOLS["whitney"], TrainingSettings(**settings))
+    return design_study(*tables, TrainingSettings(protocol="whitney", **settings))
 
 
 def patients(table):
-    return design(table).study.data.counts()["patients"]
+    return design(table).data.counts()["patients"]
 
 
 def cohort(rows=60, features=3, seed=0, **columns):
@@ -92,8 +91,8 @@ def test_a_cohort_gives_one_patient_to_a_picture_saved_twice_and_marked_differen
         lines.append(f"c{number},p{number},{name},{50 + number},30,150,110,{number % 2}")
     (tmp_path / "cases.csv").write_text("\n".join(lines))
     study = design(run_cohort("ultrasound", tmp_path / "cases.csv", tmp_path / "out", workers=1).features)
-    assert study.study.data.rows["patient_id"].tolist() == [f"p{number % 10}" for number in range(11)]
-    assert "copies of another patient's image or values" in study.warnings[0]
+    assert study.data.rows["patient_id"].tolist() == [f"p{number % 10}" for number in range(11)]
+    assert "copies of another patient's image or values" in study.data.warnings[0]
 
 
 @pytest.mark.parametrize("saved", [lambda x: x, lambda x: x.round(3), lambda x: x.astype("float32")])
@@ -105,7 +104,7 @@ def test_copied_rows_are_one_patient_and_no_test_set(saved, features):
     with pytest.raises(InputError, match="2 test rows are copies of training rows"):
         design(table, pd.concat([others, copies]))
     split = design(pd.concat([table.assign(split="train"), pd.concat([others, copies]).assign(split="test")]))
-    assert len(split.study.data.rows) == 58
+    assert len(split.data.rows) == 58
 
 
 def test_a_table_of_codes_is_no_test_set_for_itself_but_may_share_rows_with_another():
@@ -120,7 +119,7 @@ def test_a_table_of_codes_is_no_test_set_for_itself_but_may_share_rows_with_anot
 def test_near_copies_are_one_patient_only_where_the_table_names_none():
     twins = twin_noise(np.random.default_rng(0), 40, 20)
     table = twins.features.assign(label=twins.labels, case_id=range(120))
-    assert design(table.assign(lesion="1")).study.data.counts() == {
+    assert design(table.assign(lesion="1")).data.counts() == {
         "patients": 40,
         "lesions": 120,
         "cancers": 60,
@@ -174,8 +173,8 @@ def test_counters_and_identifiers_are_never_features_and_measurements_are():
         "history_no": rng.integers(2, size=100),
     }
     table = cohort(100, 1, **never, **always)
-    assert design(table).study.keys == ["x0", *always]
-    assert design(table, include="x0, lfd").study.keys == ["x0", "lfd"]
+    assert design(table).keys == ["x0", *always]
+    assert design(table, include="x0, lfd").keys == ["x0", "lfd"]
 
 
 @pytest.mark.parametrize(
@@ -202,12 +201,12 @@ def test_only_what_plainly_means_training_trains(splits, settings, expected):
             design(table, **settings)
     else:
         study = design(table, **settings)
-        assert (len(study.study.data.rows), len(study.test.rows) if study.test else 0) == expected
+        assert (len(study.data.rows), len(study.test.rows) if study.test else 0) == expected
 
 
 def test_a_split_is_found_by_its_values_and_keeps_whole_patients():
     study = design(cohort(patient_id=np.arange(60) // 2, Set=["train"] * 41 + ["test"] * 19))
-    assert (len(study.study.data.rows), len(study.test.rows)) == (40, 20)
+    assert (len(study.data.rows), len(study.test.rows)) == (40, 20)
 
 
 def test_a_positive_label_must_match_a_row_of_some_table():
@@ -249,5 +248,5 @@ def test_columns_that_give_away_the_label_are_named():
     cancers = table["label"] == 1
     table = table.assign(grade=cancers * (1 + np.arange(60) % 3), ki67=table["x2"].where(cancers))
     table["histology"] = np.where(cancers, ["ductal", "lobular"] * 30, ["cyst", "fibroadenoma"] * 30)
-    warnings = design(table, covariates="histology").warnings
+    warnings = design(table, covariates="histology").data.warnings
     assert any("one class only: grade, ki67, histology" in warning for warning in warnings)

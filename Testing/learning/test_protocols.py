@@ -20,7 +20,7 @@ def measured(modality, signal, rows=80, keys=None, contexts=None, **text):
 
 
 def study_of(protocol, table):
-    return design_study(table, None, PROTOCOLS[protocol], TrainingSettings(protocol=protocol)).study
+    return design_study(table, None, TrainingSettings(protocol=protocol))
 
 
 def arms_of(validation):

@@ -9,7 +9,6 @@ from statsmodels.stats.contingency_tables import mcnemar
 from statsmodels.stats.multitest import multipletests
 from statsmodels.stats.proportion import proportion_confint
 
-from BreastCADLogic.learning.statistics.agreement import icc_2_1
 from BreastCADLogic.learning.statistics.auc import compare_aucs, estimate_auc
 from BreastCADLogic.learning.statistics.binormal import Binormal, fit_binormal
 from BreastCADLogic.learning.statistics.calibration import (
@@ -18,7 +17,7 @@ from BreastCADLogic.learning.statistics.calibration import (
     mean_interval,
     net_benefit,
 )
-from BreastCADLogic.learning.statistics.comparison import holm, mcnemar_p
+from BreastCADLogic.learning.statistics.comparison import holm, icc_2_1, mcnemar_p
 from BreastCADLogic.learning.statistics.roc import (
     empirical_auc,
     operating_thresholds,

@@ -75,7 +75,7 @@ def test_unusable_rows_are_left_out_and_counted():
     x, labels = cohort()
     x[0], x[1, 0], labels = np.nan, np.inf, np.append(labels[:-3], [np.nan] * 3)
     table = table_of(x, labels)
-    table.unscorable[2] = "Poor fit."
+    table.rows["meta.unscorable"] = np.where(np.arange(60) == 2, "Poor fit.", "")
     training = quick(table)
     assert list(training.validation["rows_left_out"].values()) == [1, 3, 1]
     assert training.validation["cohort"]["lesions"] == len(training.out_of_fold) == 55

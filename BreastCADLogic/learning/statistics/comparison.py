@@ -1,4 +1,4 @@
-"""Tests of decisions and of single features, and the correction for many tests."""
+"""Tests of decisions and of single features, the correction for many tests, and readers' agreement."""
 
 from collections.abc import Sequence
 
@@ -30,3 +30,16 @@ def welch_p_values(x: np.ndarray, labels: np.ndarray) -> np.ndarray:
     shares = sum((part / error) ** 2 / (len(rows) - 1) for part, rows in zip(errors, classes, strict=True))
     t = np.abs(classes[1].mean(0) - classes[0].mean(0)) / np.sqrt(error)
     return np.where(np.ptp(x, axis=0) > 0, 2 * stdtr(1 / np.maximum(shares, 1 / len(x)), -t), 1.0)
+
+
+def icc_2_1(ratings: np.ndarray) -> float:
+    """Shrout and Fleiss's ICC(2,1) of a (lesions, readers) table's full rows; NaN if they tell nothing."""
+    ratings = ratings[~np.isnan(ratings).any(1)]
+    if len(ratings) < 3:
+        return np.nan
+    lesions, readers = ratings.shape
+    by_lesion, by_reader = ratings.mean(1, keepdims=True), ratings.mean(0)
+    between_lesions, between_readers = readers * by_lesion.var(ddof=1), lesions * by_reader.var(ddof=1)
+    error = ((ratings - by_lesion - by_reader + ratings.mean()) ** 2).sum() / ((lesions - 1) * (readers - 1))
+    total = between_lesions + (readers - 1) * error + readers * (between_readers - error) / lesions
+    return float((between_lesions - error) / total) if np.ptp(ratings) and total else np.nan

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,12 +11,11 @@ from ...core.errors import InputError
 from ...modalities import describe
 from ...scoring.covariates import level_of
 from ..dataset import Dataset, birads_category, birads_rank
-from ..feature_table import FeatureTable
 from ..leaks import acquisition_columns
-from ..statistics.agreement import icc_2_1
-from ..statistics.comparison import holm, welch_p_values
+from ..statistics.comparison import holm, icc_2_1, welch_p_values
 from ..statistics.roc import empirical_auc
-from .metrics import Metrics
+
+Metrics = dict[str, Any]
 
 MISSING = "(missing)"
 MOST_CODES = 6
@@ -38,11 +38,12 @@ def lesion_column(data: Dataset, name: str) -> pd.Series | None:
     elif pd.api.types.is_numeric_dtype(cells) and cells.nunique() > MOST_CODES:
         by_lesion = cells.groupby(data.lesions).mean()
     else:
-        by_lesion = cells.map(level_of).iloc[data.first_rows]
+        by_lesion = cells.map(level_of)
         if len(data.first_rows) < len(data.rows):
-            words = cells.map(level_of).groupby(data.lesions)
-            by_lesion = words.agg(lambda views: " + ".join(sorted(set(views) - {""})))
-    return by_lesion.set_axis(data.lesion_names)
+            by_lesion = by_lesion.groupby(data.lesions).agg(
+                lambda views: " + ".join(sorted(set(views) - {""}))
+            )
+    return by_lesion.reset_index(drop=True)
 
 
 def subgroups_of(data: Dataset, names: Iterable[str], *, required: bool = True) -> dict[str, pd.Series]:
@@ -53,9 +54,7 @@ def subgroups_of(data: Dataset, names: Iterable[str], *, required: bool = True) 
         if cells is not None and pd.api.types.is_numeric_dtype(cells):
             median = float(f"{cells.median():.3g}")
             order = [f"up to {median:g}", f"over {median:g}"]
-            cells = (
-                (cells > median).map(dict(zip((False, True), order, strict=True))).where(cells.notna(), "")
-            )
+            cells = pd.Series(np.select([cells <= median, cells > median], order, ""))
         elif cells is not None and cells.nunique() <= MOST_GROUPS:
             order = sorted(set(cells) - {""})
         elif required:
@@ -94,14 +93,11 @@ def characteristics(data: Dataset, names: Sequence[str]) -> list[Metrics]:
     return rows
 
 
-def case_flow(table: FeatureTable, left_out: Counter[str], sets: dict[str, Dataset | None]) -> Metrics:
-    """How many cases there were, why some were left out, and what each set holds."""
-    reasons = {"could not be measured": table.failed_cases, **left_out}
-    return {
-        "rows": len(table.rows) + table.failed_cases,
-        "left_out": {reason.rstrip("."): count for reason, count in reasons.items() if count},
-        "sets": {name: data.counts() for name, data in sets.items() if data},
-    }
+def case_flow(**sets: Dataset) -> Metrics:
+    """How many cases a table had, why some were left out, and what each of its sets holds."""
+    left_out = sum((data.left_out for data in sets.values()), Counter[str]())
+    rows = left_out.total() + sum(len(data.rows) for data in sets.values())
+    return {"rows": rows, "left_out": left_out, "sets": {name: data.counts() for name, data in sets.items()}}
 
 
 def feature_statistics(data: Dataset, keys: Sequence[str], size_key: str | None) -> list[Metrics]:
@@ -154,19 +150,7 @@ def reader_agreement(data: Dataset, keys: list[str]) -> Metrics | None:
         return None
     team = teams.most_common(1)[0][0]
     lesions = [lesion for lesion, readers in readers_of.items() if set(team) <= set(readers)]
-    ratings = np.stack([means.xs(reader, level=1).loc[lesions].to_numpy() for reader in team], axis=2)
-    iccs = {}
-    for key, table in zip(keys, ratings.transpose(1, 0, 2), strict=True):
-        complete = table[~np.isnan(table).any(1)]
-        if len(complete) >= 3 and not np.isnan(icc := icc_2_1(complete)):
-            iccs[key] = icc
-    if not iccs:
-        return None
-    values = np.array(list(iccs.values()))
-    return {
-        "readers": list(team),
-        "lesions": len(lesions),
-        "median": np.median(values),
-        "share_above_0.8": (values > 0.8).mean(),
-        "icc": dict(sorted(iccs.items(), key=lambda item: item[1])),
-    }
+    ratings = np.stack([means.xs(reader, level=1).loc[lesions].to_numpy().T for reader in team], axis=2)
+    iccs = pd.Series(map(icc_2_1, ratings), keys).dropna().sort_values(kind="stable")
+    summary = {"readers": team, "lesions": len(lesions), "median": iccs.median(), "icc": iccs.to_dict()}
+    return summary | {"share_above_0.8": (iccs > 0.8).mean()} if len(iccs) else None

@@ -1,12 +1,12 @@
 """The validation engine: any estimator, any plan, with all that is learnt kept inside the training fold."""
 
-import dataclasses
-from dataclasses import dataclass, field
+import copy
+from dataclasses import astuple, dataclass, field
 from typing import Any
 
 import numpy as np
 
-from ...core.progress import Progress, part_of, silent
+from ...core.progress import Progress, silent
 from ...scoring.categories import score_groups
 from ...scoring.model import Calibration
 from ...scoring.odds import logistic, logit
@@ -49,85 +49,67 @@ class Rules:
     """Of the score, the rank of the readers' category and 1, for their joint log likelihood ratio."""
 
 
-@dataclass(eq=False)
 class Scored:
     """Scores from fits that never saw these patients. Arrays are (repeats, lesions) or (repeats, rows)."""
 
-    arm: Arm
-    data: Dataset
-    row_scores: np.ndarray
-    scores: np.ndarray
-    """On the classifier's own scale, which rules are learnt on."""
-    row_rankings: np.ndarray
-    rankings: np.ndarray
-    """On a scale that all folds share, for ROC analysis."""
-    calls: np.ndarray
-    """The classifier's own decisions, at a probability of one half."""
-    folds: np.ndarray
-    # These five are filled only where rules were applied.
-    row_log_ratios: np.ndarray
-    log_ratios: np.ndarray
-    with_readers: np.ndarray
-    """The log likelihood ratio of the score and the readers' category together; NaN where there is none."""
-    groups: np.ndarray
-    point_calls: np.ndarray
-    """(operating points, repeats, lesions)."""
-    selections: list[list[str]] = field(default_factory=list)
-    """The features that each fit selected."""
-    importances: list[np.ndarray] = field(default_factory=list)
-    variance_factor: float = 1.0
-    """The plan's; 1 for scores of patients who trained nothing."""
-    decides: bool = True
-    """False for a bare measurement, which has no cut of its own."""
-
-    @classmethod
-    def empty(cls, arm: Arm, data: Dataset, repeats: int) -> "Scored":
+    def __init__(self, arm: Arm, data: Dataset, repeats: int = 1, variance_factor: float = 1.0) -> None:
         rows, lesions = (repeats, len(data.rows)), (repeats, len(data.first_rows))
-        return cls(
-            arm,
-            data,
-            row_scores=np.full(rows, np.nan),
-            scores=np.full(lesions, np.nan),
-            row_rankings=np.full(rows, np.nan),
-            rankings=np.full(lesions, np.nan),
-            calls=np.zeros(lesions, dtype=bool),
-            folds=np.zeros(lesions, dtype=int),
-            row_log_ratios=np.full(rows, np.nan),
-            log_ratios=np.full(lesions, np.nan),
-            with_readers=np.full(lesions, np.nan),
-            groups=np.zeros(lesions, dtype=int),
-            point_calls=np.zeros((len(OPERATING_POINTS), *lesions), dtype=bool),
-        )
+        self.arm, self.data = arm, data
+        self.variance_factor = variance_factor
+        """The plan's; 1 for scores of patients who trained nothing."""
+        self.prevalence = data.prevalence
+        """The one at which its probabilities are judged."""
+        self.row_scores, self.scores = np.full(rows, np.nan), np.full(lesions, np.nan)
+        """On the classifier's own scale, which rules are learnt on."""
+        self.row_rankings, self.rankings = np.full(rows, np.nan), np.full(lesions, np.nan)
+        """On a scale that all folds share, for ROC analysis."""
+        self.calls: np.ndarray | None = None
+        """Its own decisions, at a probability of one half. A bare measurement makes none."""
+        self.folds = np.zeros(lesions, dtype=int)
+        self.fits: list[Fitted] = []
+        # The rest are filled where rules are applied.
+        self.row_log_ratios, self.log_ratios = np.full(rows, np.nan), np.full(lesions, np.nan)
+        self.with_readers = np.full(lesions, np.nan)
+        """The log likelihood ratio of the score and the readers' category together."""
+        self.groups = np.zeros(lesions, dtype=int)
+        self.point_calls = np.zeros((len(OPERATING_POINTS), *lesions), dtype=bool)
 
     @classmethod
     def of_values(
         cls, arm: Arm, data: Dataset, values: np.ndarray, calls: np.ndarray | None = None
     ) -> "Scored":
         """An arm of given (repeats, lesions) values, such as the readers' categories. NaN is left out."""
-        scored = cls.empty(arm, data, len(values))
-        scored.rankings, scored.decides = values, calls is not None
-        if calls is not None:
-            scored.calls = calls
+        scored = cls(arm, data, len(values))
+        scored.rankings, scored.calls = values, calls
         return scored.subset(~np.isnan(values).any(0))
 
-    def probabilities(self, prevalence: float, log_ratios: np.ndarray | None = None) -> np.ndarray:
+    @property
+    def selections(self) -> list[list[str]]:
+        """The features that each fit selected."""
+        return [
+            [self.arm.keys[column] for column in fit.selected]
+            for fit in self.fits
+            if fit.selected is not None
+        ]
+
+    def probabilities(
+        self, prevalence: float | None = None, log_ratios: np.ndarray | None = None
+    ) -> np.ndarray:
         """The mean over repeats, by default of each lesion's own."""
+        log_odds = (self.log_ratios if log_ratios is None else log_ratios) + logit(
+            prevalence or self.prevalence
+        )
         with np.errstate(invalid="ignore"):
-            return logistic((self.log_ratios if log_ratios is None else log_ratios) + logit(prevalence)).mean(
-                0
-            )
+            return logistic(log_odds).mean(0)
 
     def subset(self, lesions: np.ndarray, repeats: slice = slice(None)) -> "Scored":
         """The lesions where the mask is true."""
-        if lesions.all() and repeats == slice(None):
-            return self
-        rows = lesions[self.data.lesions]
-        arrays = {
-            name: values[..., repeats, rows if name.startswith("row_") else lesions]
-            for name, values in vars(self).items()
-            if isinstance(values, np.ndarray)
-        }
-        return dataclasses.replace(self, data=self.data.subset(rows), **arrays)  # type: ignore[arg-type]
+        part, rows = copy.copy(self), lesions[self.data.lesions]
+        part.data = self.data.subset(rows)
+        for name, values in vars(self).items():
+            if isinstance(values, np.ndarray):
+                setattr(part, name, values[..., repeats, rows if name.startswith("row_") else lesions])
+        return part
 
     def apply(self, rules: Rules, repeat: int | slice, rows: np.ndarray) -> None:
         lesions = np.unique(self.data.lesions[rows])
@@ -137,9 +119,8 @@ class Scored:
         self.groups[repeat, lesions] = score_groups(rules.group_limits, scores)
         if rules.reader_weights is not None:
             of_score, of_rank, offset = rules.reader_weights
-            self.with_readers[repeat, lesions] = (
-                of_score * scores + of_rank * self.data.birads_ranks[lesions] + offset
-            )
+            ranks = self.data.birads_ranks[lesions]
+            self.with_readers[repeat, lesions] = of_score * scores + of_rank * ranks + offset
         for calls, name in zip(self.point_calls, OPERATING_POINTS, strict=True):
             calls[repeat, lesions] = scores >= rules.thresholds[name]
 
@@ -156,17 +137,16 @@ class Engine:
     def cross_validate(
         self, arm: Arm, data: Dataset, *, with_rules: bool = False, progress: Progress = silent
     ) -> Scored:
-        splits = self.plan.splits(data, self.seed)
-        x, held_out = arm.matrix(data), [split.held_out for split in splits]
-        fits = self.fitter.fit_each(
-            arm.estimator, x, data.labels, data.patients, held_out, part_of(progress, 0, 1 - with_rules / 2)
+        """Score each patient without her. `with_rules` also gives her probabilities and decisions."""
+        splits, step = self.plan.splits(data, self.seed), f"Validating {arm.title}"
+        scored = self._fit_and_score(
+            arm, data, splits, self.plan.repeats, lambda done, _: progress(done / (1 + with_rules), step)
         )
-        scored = self._score(arm, data, splits, fits, self.plan.repeats, data.prevalence)
         scored.variance_factor = self.plan.variance_factor(data)
         if with_rules:
             rules: dict[bytes, Rules] = {}
-            for done, (split, fit) in enumerate(zip(splits, fits, strict=True)):
-                progress((1 + done / len(splits)) / 2, "")
+            for done, (split, fit) in enumerate(zip(splits, scored.fits, strict=True)):
+                progress((1 + done / len(splits)) / 2, step)
                 block = split.calibration_block.tobytes()
                 if block not in rules:
                     rules[block] = self._rules_inside(arm, data, split, fit)
@@ -188,9 +168,8 @@ class Engine:
             for side, half in enumerate(map(data.subset, (first, ~first))):
                 if not has_patients(half):
                     return
-                pair[side] = empirical_auc(
-                    self.cross_validate(scored.arm, half).rankings[0], half.lesion_labels
-                )
+                (rankings,) = self.cross_validate(scored.arm, half).rankings
+                pair[side] = empirical_auc(rankings, half.lesion_labels)
         if fixed := auc_variance(scored.rankings, data.lesion_labels, data.lesion_patients):
             scored.variance_factor = max(scored.variance_factor, aucs.var(1, ddof=1).mean() / fixed)
 
@@ -200,7 +179,7 @@ class Engine:
     def test(self, arm: Arm, fit: Fitted, data: Dataset, rules: Rules | None = None) -> Scored:
         """Score other patients with a finished fit."""
         rows = np.arange(len(data.rows))
-        scored = self._score(arm, data, [Split(0, 0, rows, rows, rows)], [fit], 1, None)
+        scored = _score(arm, data, [Split(0, 0, rows, rows, rows)], [fit])
         if rules:
             scored.apply(rules, 0, rows)
         return scored
@@ -208,10 +187,8 @@ class Engine:
     def cross_validate_rules(self, tested: Scored) -> Scored:
         """A finished fit's scores under rules learnt from them, each time without the patients concerned."""
         data = tested.data
-        scored = Scored.empty(tested.arm, data, self.plan.repeats)
-        scored.variance_factor = self.plan.variance_factor(data)
-        for name in ("scores", "row_scores", "rankings", "row_rankings"):
-            getattr(scored, name)[:] = getattr(tested, name)
+        scored = Scored(tested.arm, data, self.plan.repeats, self.plan.variance_factor(data))
+        scored.scores[:] = tested.scores
         for split in self.plan.splits(data, self.seed):
             others = ~np.isin(np.arange(len(data.first_rows)), data.lesions[split.held_out])
             rules = self.learn_rules(tested.scores[:, others], data.subset(others[data.lesions]))
@@ -221,7 +198,7 @@ class Engine:
     def learn_rules(self, scores: np.ndarray, data: Dataset) -> Rules:
         """From held-out scores of the lesions of `data`, of one repeat or as (repeats, lesions)."""
         scores, labels, read = np.atleast_2d(scores), data.lesion_labels, ~np.isnan(data.birads_ranks)
-        lines = [dataclasses.astuple(fit_calibration(repeat, labels)) for repeat in scores]
+        lines = [astuple(fit_calibration(repeat, labels)) for repeat in scores]
         weights = None
         if len(set(labels[read])) == 2:
             targets = platt_targets(labels[read])
@@ -235,38 +212,14 @@ class Engine:
             weights,
         )
 
-    def _score(
-        self,
-        arm: Arm,
-        data: Dataset,
-        splits: list[Split],
-        fits: list[Fitted],
-        repeats: int,
-        prevalence: float | None,
+    def _fit_and_score(
+        self, arm: Arm, data: Dataset, splits: list[Split], repeats: int = 1, progress: Progress = silent
     ) -> Scored:
-        """Posteriors are averaged at `prevalence`. Without one, lesions are scored as the model file does."""
-        scored = Scored.empty(arm, data, repeats)
-        x, lesion_x = arm.matrix(data), data.lesion_features[arm.keys].to_numpy()
-        for split, fit in zip(splits, fits, strict=True):
-            lesions, lesion_of = np.unique(data.lesions[split.scored], return_inverse=True)
-            row_scores = fit.scores(x[split.scored])
-            if len(lesions) == len(row_scores):
-                scores = row_scores[np.argsort(lesion_of)]
-            elif self.average_posteriors and prevalence:
-                scores = _mean_posterior(row_scores + logit(prevalence), lesion_of) - logit(prevalence)
-            else:
-                scores = fit.scores(lesion_x[lesions])
-            scored.row_scores[split.repeat, split.scored] = row_scores
-            scored.scores[split.repeat, lesions] = scores
-            scored.row_rankings[split.repeat, split.scored] = row_scores / fit.spread
-            scored.rankings[split.repeat, lesions] = scores / fit.spread
-            scored.calls[split.repeat, lesions] = scores + fit.prior > 0
-            scored.folds[split.repeat, lesions] = split.fold
-            if fit.selected is not None:
-                scored.selections.append([arm.keys[column] for column in fit.selected])
-            if fit.importances is not None:
-                scored.importances.append(fit.importances)
-        return scored
+        held_out = [split.held_out for split in splits]
+        fits = self.fitter.fit_each(
+            arm.estimator, arm.matrix(data), data.labels, data.patients, held_out, progress
+        )
+        return _score(arm, data, splits, fits, repeats, self.average_posteriors)
 
     def _rules_inside(self, arm: Arm, data: Dataset, split: Split, fit: Fitted) -> Rules:
         """Rules from inner folds of the rows outside the split's calibration block."""
@@ -280,10 +233,37 @@ class Engine:
             Split(0, 0, np.flatnonzero(~seen), np.flatnonzero(unseen), np.flatnonzero(unseen))
             for seen, unseen in zip(trained, held_out, strict=True)
         ]
-        table = (arm.matrix(training), training.labels, training.patients)
-        fits = self.fitter.fit_each(arm.estimator, *table, [inner.held_out for inner in splits])
-        scores = self._score(arm, training, splits, fits, 1, training.prevalence).scores
-        return self.learn_rules(scores, training)
+        return self.learn_rules(self._fit_and_score(arm, training, splits).scores, training)
+
+
+def _score(
+    arm: Arm,
+    data: Dataset,
+    splits: list[Split],
+    fits: list[Fitted],
+    repeats: int = 1,
+    posteriors: bool = False,
+) -> Scored:
+    """A lesion is scored on its mean features, as the model file does, or by its rows' mean `posteriors`."""
+    scored, prior = Scored(arm, data, repeats), logit(data.prevalence)
+    scored.fits, scored.calls = fits, np.zeros(scored.scores.shape, dtype=bool)
+    x, lesion_x = arm.matrix(data), data.lesion_features[arm.keys].to_numpy()
+    for split, fit in zip(splits, fits, strict=True):
+        lesions, lesion_of = np.unique(data.lesions[split.scored], return_inverse=True)
+        row_scores = fit.scores(x[split.scored])
+        if len(lesions) == len(row_scores):
+            scores = row_scores[np.argsort(lesion_of)]
+        elif posteriors:
+            scores = _mean_posterior(row_scores + prior, lesion_of) - prior
+        else:
+            scores = fit.scores(lesion_x[lesions])
+        scored.row_scores[split.repeat, split.scored] = row_scores
+        scored.scores[split.repeat, lesions] = scores
+        scored.row_rankings[split.repeat, split.scored] = row_scores / fit.spread
+        scored.rankings[split.repeat, lesions] = scores / fit.spread
+        scored.calls[split.repeat, lesions] = scores + fit.prior > 0
+        scored.folds[split.repeat, lesions] = split.fold
+    return scored
 
 
 def _mean_posterior(log_odds: np.ndarray, lesion_of: np.ndarray) -> np.ndarray:

@@ -39,19 +39,22 @@ def cautions(validation: Metrics, *, nothing_entered: bool = False) -> list[str]
     return [caution for caution, applies in found.items() if applies] + confounding_warnings(confounders)
 
 
+def summary(validation: Metrics) -> dict[str, list[str]]:
+    """Each headline AUC of a training or an evaluation, with the sentences that go below it."""
+    trained = "protocol" in validation
+    kind = "Out-of-fold AUC" if trained else "Apparent AUC" if validation["apparent"] else "AUC"
+    further = [] if trained else [_calibration(validation), _recalibration(validation)]
+    phantoms = ", on phantoms" * validation["synthetic"]
+    return {
+        f"{title} {_estimate(metrics, 'auc')}{phantoms}": [*_compared(metrics), *filter(None, further)]
+        for title, metrics in ((kind, validation), ("Test AUC", validation.get("test")))
+        if metrics
+    }
+
+
 def summary_lines(validation: Metrics) -> list[str]:
     """The main results in the validation.json of a training or an evaluation, one sentence each."""
-    kind = (
-        "Out-of-fold AUC" if "protocol" in validation else "Apparent AUC" if validation["apparent"] else "AUC"
-    )
-    lines = []
-    for title, metrics in ((kind, validation), ("Test AUC", validation.get("test"))):
-        if metrics:
-            lines.append(f"{title} {_estimate(metrics, 'auc')}{', on phantoms' * validation['synthetic']}")
-            lines += _compared(metrics)
-    if "protocol" not in validation:
-        lines += [_calibration(validation), _recalibration(validation)]
-    return list(filter(None, lines))
+    return [line for headline, sentences in summary(validation).items() for line in (headline, *sentences)]
 
 
 def _estimate(metrics: Metrics, name: str, form: str = ".3f") -> str:

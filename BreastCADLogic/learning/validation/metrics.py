@@ -1,23 +1,23 @@
 """How well held-out scores do: arms, comparisons, operating points, readers and subgroups."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
 from ...scoring.proportions import proportion_interval
 from ..dataset import BIRADS_RANKS, Dataset, birads_rank, has_patients
+from ..feature_table import patterns
+from ..leaks import confounding
+from ..settings import StudySettings
 from ..statistics.auc import compare_aucs, estimate_auc
 from ..statistics.binormal import Binormal, fit_binormal
 from ..statistics.calibration import calibration_metrics, net_benefit
 from ..statistics.comparison import holm, mcnemar_p
 from ..statistics.roc import OPERATING_POINTS, empirical_auc, patient_draws, sensitivities
+from .description import Metrics, characteristics, subgroups_of
 from .engine import Arm, Scored
-
-Metrics = dict[str, Any]
 
 ALPHA = 0.05
 GROUP_CATEGORIES = (2, 3, 4, 5)
@@ -26,75 +26,75 @@ ROC_DRAWS = 250
 MOST_IMPORTANCES = 20
 DECISION_THRESHOLDS = np.arange(1, 61) / 100
 DOWNGRADE_THRESHOLDS = (0.02, 0.05, 0.10, 0.20)
+BIOPSY_RANK = BIRADS_RANKS["4A"]
+READERS = Arm("readers", "Readers' BI-RADS", [], baseline=True)
+MODEL_AND_READERS = Arm("model_and_readers", "Model and readers", [])
 
 
-@dataclass(frozen=True)
-class ArmPair:
+class ArmPair(NamedTuple):
     first: str
     second: str
     family: str = "arms"
     """P-values are corrected for the number of comparisons in their family."""
 
 
+def headline(scored: Scored, prevalence: float | None = None) -> Metrics:
+    """The discrimination and calibration of an arm that has rules applied."""
+    data, probabilities = scored.data, scored.probabilities(prevalence)
+    calibration = calibration_metrics(probabilities, data.lesion_labels, data.lesion_patients)
+    return {**_auc(scored), "judged_on": data.counts(), "calibration": calibration}
+
+
 def performance(
     arms: Sequence[Scored],
-    prevalence: float,
-    comparisons: Sequence[ArmPair] = (),
-    subgroups: Mapping[str, pd.Series] = {},
-    margin: float = 0.02,
-    seed: int = 0,
-    combined: tuple[Scored, float] | None = None,
+    comparisons: Sequence[ArmPair],
+    settings: StudySettings,
+    described: Sequence[str | None],
+    *,
+    score_groups: bool,
+    joint: Scored | None = None,
 ) -> Metrics:
     """Every metric of a study. Those at the top level are the first arm's, which must have rules applied.
 
     Parameters
     ----------
     arms : each may cover other lesions; a comparison uses those that both of its arms cover.
-    prevalence : the one at which probabilities are judged.
-    subgroups : for each grouping, every lesion's group, indexed by `Dataset.lesion_names`.
-    margin : the difference in AUC within which two arms are equivalent.
-    combined : the scores whose rules join the first arm with the readers, and their prevalence; by default
-        its own.
+    described : columns for the table of characteristics, beside the usual ones.
+    joint : the scores whose rules join the first arm with the readers; by default its own.
     """
-    model = arms[0]
-    data, probabilities = model.data, model.probabilities(prevalence)
-    joint, joint_prevalence = combined or (model, prevalence)
+    model, joint = arms[0], joint or arms[0]
+    data, named = model.data, patterns(settings.subgroups)
     strategies = {
-        "model": probabilities,
-        "model_and_readers": joint.probabilities(joint_prevalence, joint.with_readers),
+        "model": model.probabilities(),
+        "model_and_readers": joint.probabilities(log_ratios=joint.with_readers),
     }
-    by_name = {
-        scored.arm.name: scored for scored in (*arms, *_reader_arms(joint, strategies["model_and_readers"]))
-    }
-    read = ~np.isnan(data.birads_ranks) if "readers" in by_name else np.ones(len(probabilities), dtype=bool)
-    strategies = {name: each[read] for name, each in strategies.items() if not np.isnan(each[read]).any()}
-    compared = data.subset(read[data.lesions])
-    comparisons = [
-        *comparisons,
+    by_name = {each.arm.name: each for each in (*arms, *_reader_arms(joint, strategies["model_and_readers"]))}
+    with_readers = [
         ArmPair(model.arm.name, "readers", "readers"),
         *(ArmPair("model_and_readers", part, "combination") for part in ("readers", model.arm.name)),
     ]
     calls = dict(zip(OPERATING_POINTS, map(majority, model.point_calls), strict=True))
+    confounders = confounding(data)
+    groupings = subgroups_of(data, [*named, *confounders], required=False)
     return {
-        **_auc(model),
-        "judged_on": data.counts(),
-        "judged_at_prevalence": prevalence,
+        **headline(model),
+        "judged_at_prevalence": model.prevalence,
         "per_row": _per_row(model),
-        "roc": _roc(model, seed),
-        "size_roc": _roc(by_name["size"], seed) if "size" in by_name else None,
+        "roc": _roc(model, settings.seed),
+        "size_roc": _roc(by_name["size"], settings.seed) if "size" in by_name else None,
         "operating_points": {name: rates(called, data) for name, called in calls.items()},
-        "calibration": calibration_metrics(probabilities, data.lesion_labels, data.lesion_patients),
         "arms": [_arm(scored) for scored in by_name.values()],
-        "comparisons": _comparisons(by_name, comparisons, margin),
-        "readers": _against_readers(compared, strategies) if "readers" in by_name else None,
-        "decision_curve": _decision_curve(compared, strategies, with_readers="readers" in by_name),
+        "comparisons": _comparisons(by_name, [*comparisons, *with_readers], settings.equivalence_margin),
+        **_decisions(data, strategies, has_readers="readers" in by_name),
         "subgroups": [
-            {"column": column, **row}
-            for column, groups in subgroups.items()
-            for row in _subgroups(
-                model, groups.reindex(data.lesion_names), probabilities, calls["sensitivity_90"]
-            )
+            {"column": column, "group": group}
+            | _subgroup(model, (groups == group).to_numpy(), calls["sensitivity_90"])
+            for column, groups in groupings.items()
+            for group in groups.cat.remove_unused_categories().cat.categories
         ],
+        "confounding": confounders,
+        "characteristics": characteristics(data, [*filter(None, described), *named]),
+        "score_groups": _group_tables(model) if score_groups else None,
     }
 
 
@@ -147,14 +147,15 @@ def _arm(scored: Scored) -> Metrics:
         **_auc(scored),
         "auc_by_repeat": [empirical_auc(repeat, labels) for repeat in scored.rankings],
         "binormal": _mean_binormal(scored.rankings, labels),
-        "own_cut": rates(majority(scored.calls), scored.data) if scored.decides else None,
+        "own_cut": rates(majority(scored.calls), scored.data) if scored.calls is not None else None,
         "sensitivities": _heights(scored, np.ones((len(labels), 1)))[0].round(4),
     }
-    if any(len(keys) < len(scored.arm.keys) for keys in scored.selections):
-        counts = Counter(key for keys in scored.selections for key in keys)
-        metrics |= {"selection_counts": dict(counts.most_common()), "selections": scored.selections}
-    if scored.importances:
-        means = np.mean(scored.importances, axis=0)
+    selections = scored.selections
+    if any(len(keys) < len(scored.arm.keys) for keys in selections):
+        counts = Counter(key for keys in selections for key in keys)
+        metrics |= {"selection_counts": dict(counts.most_common()), "selections": selections}
+    if importances := [fit.importances for fit in scored.fits if fit.importances is not None]:
+        means = np.mean(importances, axis=0)
         strongest = np.argsort(-means, kind="stable")[:MOST_IMPORTANCES]
         metrics["importances"] = {scored.arm.keys[column]: means[column] for column in strongest}
     return metrics
@@ -201,25 +202,22 @@ def _per_row(scored: Scored) -> Metrics:
 
 
 def _comparisons(arms: Mapping[str, Scored], comparisons: Sequence[ArmPair], margin: float) -> list[Metrics]:
-    results = [
-        vars(pair) | compared
-        for pair in comparisons
-        if pair.first in arms
-        and pair.second in arms
-        and (compared := _compare(arms[pair.first], arms[pair.second]))
-    ]
-    for family in {result["family"] for result in results}:
-        members = [result for result in results if result["family"] == family]
+    families = defaultdict(list)
+    results = []
+    for pair in comparisons:
+        if {pair.first, pair.second} <= set(arms) and (
+            compared := _compare(arms[pair.first], arms[pair.second])
+        ):
+            results.append(pair._asdict() | compared)
+            families[pair.family].append(results[-1])
+    for members in families.values():
         for result, adjusted in zip(members, holm([result["p"] for result in members]), strict=True):
-            result["p_holm"] = adjusted
-            result["mcnemar_p_bonferroni"] = result["mcnemar_p"] and min(
-                1.0, result["mcnemar_p"] * len(members)
-            )
             if adjusted < ALPHA:
-                result["verdict"] = "superior" if result["difference"] > 0 else "inferior"
+                verdict = "superior" if result["difference"] > 0 else "inferior"
             else:
-                within = max(map(abs, result["difference_ci"])) <= margin
-                result["verdict"] = "equivalent" if within else "inconclusive"
+                verdict = "equivalent" if max(map(abs, result["difference_ci"])) <= margin else "inconclusive"
+            bonferroni = result["mcnemar_p"] and min(1.0, result["mcnemar_p"] * len(members))
+            result |= {"p_holm": adjusted, "mcnemar_p_bonferroni": bonferroni, "verdict": verdict}
     return results
 
 
@@ -232,7 +230,9 @@ def _compare(first: Scored, second: Scored) -> Metrics | None:
     factor = max(first.variance_factor, second.variance_factor)
     compared = compare_aucs(first.rankings, second.rankings[:, same], labels, patients, factor)
     auc = np.mean([empirical_auc(repeat, labels) for repeat in first.rankings])
-    right = [majority(calls) == labels for calls in (first.calls, second.calls[:, same])]
+    mcnemar = None
+    if first.calls is not None and second.calls is not None:
+        mcnemar = mcnemar_p(majority(first.calls) == labels, majority(second.calls)[same] == labels, patients)
     return {
         "lesions": len(labels),
         "aucs": [auc, auc - compared.difference],
@@ -240,86 +240,56 @@ def _compare(first: Scored, second: Scored) -> Metrics | None:
         "difference_ci": compared.interval,
         "test": "DeLong" if len(set(patients)) == len(labels) else "Obuchowski",
         "p": compared.p,
-        "mcnemar_p": mcnemar_p(right[0], right[1], patients) if first.decides and second.decides else None,
+        "mcnemar_p": mcnemar,
     }
 
 
 def _reader_arms(model: Scored, joint_probabilities: np.ndarray) -> list[Scored]:
-    """The readers' BI-RADS categories alone, with a biopsy from category 4, and together with the model."""
+    """The readers' BI-RADS categories alone, and together with the model."""
     data, ranks = model.data, model.data.birads_ranks[None]
-    readers = Scored.of_values(
-        Arm("readers", "Readers' BI-RADS", [], baseline=True), data, ranks, _biopsied(ranks)
-    )
-    calls = np.broadcast_to(joint_probabilities >= 0.5, model.with_readers.shape)
-    both = Scored.of_values(
-        Arm("model_and_readers", "Model and readers", []), data, model.with_readers, calls
-    )
+    readers = Scored.of_values(READERS, data, ranks, ranks >= BIOPSY_RANK)
+    both = Scored.of_values(MODEL_AND_READERS, data, model.with_readers, joint_probabilities[None] >= 0.5)
     both.variance_factor = model.variance_factor
     return [scored for scored in (readers, both) if has_patients(scored.data)]
 
 
-def _biopsied(ranks: np.ndarray) -> np.ndarray:
-    return ranks >= BIRADS_RANKS["4A"]
+def _decisions(data: Dataset, strategies: Mapping[str, np.ndarray], *, has_readers: bool) -> Metrics:
+    """What each strategy's probabilities would do to biopsies, on the lesions that any readers judged."""
+    judged = ~np.isnan(data.birads_ranks) | (not has_readers)
+    strategies = {name: each[judged] for name, each in strategies.items() if not np.isnan(each[judged]).any()}
+    data = data.subset(judged[data.lesions])
+    labels, patients, biopsied = data.lesion_labels, data.lesion_patients, data.birads_ranks >= BIOPSY_RANK
+    choices = {name: each >= DECISION_THRESHOLDS[:, None] for name, each in strategies.items()}
+    choices |= {"readers": biopsied} if has_readers else {}
+    choices |= {"biopsy_all": np.ones(len(labels), dtype=bool)}
+    benefits = {name: net_benefit(chosen, labels, DECISION_THRESHOLDS) for name, chosen in choices.items()}
+    curve = {"lesions": len(labels), "thresholds": DECISION_THRESHOLDS, "net_benefit": benefits}
 
-
-def _against_readers(data: Dataset, strategies: Mapping[str, np.ndarray]) -> Metrics:
-    """What would follow if lesions that readers sent for biopsy were spared it at a low probability."""
-    biopsied = _biopsied(data.birads_ranks)
-    benign, cancers = (biopsied & (data.lesion_labels == label) for label in (0, 1))
+    benign, cancers = (biopsied & (labels == label) for label in (0, 1))
     downgrades = [
         {
             "by": name,
             "threshold": threshold,
             "biopsies_avoided": (spared := probabilities <= threshold)[benign].sum(),
-            **share(spared[benign], data.lesion_patients[benign], "share_avoided"),
+            **share(spared[benign], patients[benign], "share_avoided"),
             "cancers_missed": spared[cancers].sum(),
-            **share(spared[cancers], data.lesion_patients[cancers], "share_missed"),
+            **share(spared[cancers], patients[cancers], "share_missed"),
         }
         for name, probabilities in strategies.items()
         for threshold in DOWNGRADE_THRESHOLDS
     ]
-    return {
-        "lesions": len(biopsied),
-        "benign_biopsies": benign.sum(),
-        "cancers_biopsied": cancers.sum(),
-        "downgrades": downgrades,
-    }
+    counts = {"lesions": len(labels), "benign_biopsies": benign.sum(), "cancers_biopsied": cancers.sum()}
+    return {"readers": counts | {"downgrades": downgrades} if has_readers else None, "decision_curve": curve}
 
 
-def _decision_curve(data: Dataset, strategies: Mapping[str, np.ndarray], *, with_readers: bool) -> Metrics:
-    """All strategies on the same lesions: those with a category, if readers are among them."""
-    labels = data.lesion_labels
-    choices = {name: each >= DECISION_THRESHOLDS[:, None] for name, each in strategies.items()}
-    choices |= {"readers": _biopsied(data.birads_ranks)} if with_readers else {}
-    choices |= {"biopsy_all": np.ones(len(labels), dtype=bool)}
-    return {
-        "lesions": len(labels),
-        "thresholds": DECISION_THRESHOLDS,
-        "net_benefit": {
-            name: net_benefit(chosen, labels, DECISION_THRESHOLDS) for name, chosen in choices.items()
-        },
-    }
+def _subgroup(model: Scored, inside: np.ndarray, called: np.ndarray) -> Metrics:
+    part = model.subset(inside)
+    auc = _auc(part) if has_patients(part.data) else {"auc": None, "auc_ci": None}
+    mean = {"mean_predicted": part.probabilities().mean()}
+    return part.data.counts() | auc | mean | rates(called[inside], part.data)
 
 
-def _subgroups(
-    model: Scored, groups: pd.Series, probabilities: np.ndarray, called: np.ndarray
-) -> list[Metrics]:
-    rows = []
-    for group in groups.cat.remove_unused_categories().cat.categories:
-        part = model.subset(inside := (groups == group).to_numpy())
-        rows.append(
-            {
-                "group": group,
-                **part.data.counts(),
-                **(_auc(part) if has_patients(part.data) else {"auc": None, "auc_ci": None}),
-                "mean_predicted": probabilities[inside].mean(),
-                **rates(called[inside], part.data),
-            }
-        )
-    return rows
-
-
-def group_tables(scored: Scored) -> Metrics:
+def _group_tables(scored: Scored) -> Metrics:
     """Buchbinder's categories 2 to 5 with their observed rates, and against the readers' categories."""
     labels, categories = scored.data.lesion_labels, scored.groups[0] + GROUP_CATEGORIES[0]
     whole = {rank: int(category[0]) for category, rank in BIRADS_RANKS.items()}
@@ -328,16 +298,13 @@ def group_tables(scored: Scored) -> Metrics:
     def counted(inside: np.ndarray) -> Metrics:
         return {"benign": (inside & (labels == 0)).sum(), "malignant": (inside & (labels == 1)).sum()}
 
-    tables: Metrics = {
-        "categories": {str(category): counted(categories == category) for category in GROUP_CATEGORIES},
-        "positive_from_4": rates(categories >= 4, scored.data),
-    }
+    def by_category(inside: np.ndarray | bool) -> Metrics:
+        return {str(category): counted(inside & (categories == category)) for category in GROUP_CATEGORIES}
+
+    tables = {"categories": by_category(True), "positive_from_4": rates(categories >= 4, scored.data)}
     if read.any():
         tables["against_readers"] = {
-            str(given): {
-                str(ours): counted((read == given) & (categories == ours)) for ours in GROUP_CATEGORIES
-            }
-            for given in np.unique(read[read > 0])
+            str(given): by_category(read == given) for given in np.unique(read[read > 0])
         }
         tables["upgraded"] = counted((read > 0) & (read < 4) & (categories >= 4))
         tables["downgraded"] = counted((read >= 4) & (categories < 4))
