@@ -52,14 +52,16 @@ def print_cohort(summary: "CohortSummary") -> None:
 
 
 def print_validation(validation: dict[str, Any], out: Path) -> None:
-    from ..learning.validation.methods import summary_lines
+    from ..learning.validation.methods import summary
 
     if features := validation.get("features"):
         _say(f"{len(features):,} features: {listed(features, FEATURES_SHOWN)}")
     for warning in validation["warnings"]:
         _say(f"Warning: {warning}")
-    for line in summary_lines(validation):
-        _say(line, bold="AUC" in line.split()[:2] and not line.startswith("The"))
+    for headline, sentences in summary(validation).items():
+        _say(headline, bold=True)
+        for sentence in sentences:
+            _say(sentence)
     _say(f"{'Model and report' if features or validation['recalibration'] else 'Report'}: {out}")
 
 

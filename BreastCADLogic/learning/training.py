@@ -44,7 +44,13 @@ class Training:
     out_of_fold: pd.DataFrame
     """One row for each table row that was used, in the table's order."""
     test_scores: pd.DataFrame | None
-    data: Dataset
+    scored: Scored
+    """The held-out scores of the model's arm."""
+
+    @property
+    def data(self) -> Dataset:
+        """The rows that trained it."""
+        return self.scored.data
 
 
 def train(
@@ -149,7 +155,7 @@ def train_table(
     validation["warnings"] = [*warnings, *cautions(validation, nothing_entered=fit.nothing_entered)]
     validation |= training_methods(validation, protocol)
     test_scores = score_sheet(tested[0], model) if tested else None
-    return Training(model, validation, score_sheet(arms[0], model), test_scores, data)
+    return Training(model, validation, score_sheet(arms[0], model), test_scores, arms[0])
 
 
 def _feature_record(study: Study, first_arm: Metrics) -> Metrics:

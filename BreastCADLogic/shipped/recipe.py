@@ -9,7 +9,8 @@ from typing import Any
 from ..case.feature_rows import RowIdentity, write_feature_rows
 from ..case.results import LesionResult
 from ..core.progress import Progress
-from ..learning.feature_table import FeatureTable, read_feature_table
+from ..learning.dataset import Dataset
+from ..learning.feature_table import read_feature_table
 from ..scoring.model import Model
 
 Card = dict[str, Any]
@@ -25,7 +26,7 @@ class Recipe:
     needs_weights: bool = False
 
 
-def table_of(rows: Iterable[tuple[RowIdentity, LesionResult]]) -> FeatureTable:
+def table_of(rows: Iterable[tuple[RowIdentity, LesionResult]]) -> Dataset:
     """The table that a cohort of these lesions would write."""
     with TemporaryDirectory() as folder:
         write_feature_rows(Path(folder) / "features.csv", rows)

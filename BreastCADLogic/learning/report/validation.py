@@ -10,7 +10,7 @@ from markupsafe import Markup
 from ...core.formatting import format_percent
 from ...report.page import render_page
 from ..dataset import Dataset
-from ..validation.methods import summary_lines
+from ..validation.methods import summary
 from ..validation.metrics import Metrics
 from . import figures
 from .checklists import checklists
@@ -39,7 +39,7 @@ def write_report(validation: Metrics, scores: pd.DataFrame, data: Dataset, folde
     left_out = defaultdict(list)
     for column, reason in validation.get("columns_left_out", {}).items():
         left_out[reason].append(column)
-    values = {"tables": tables, "figures": drawn, "left_out": left_out, "summary": summary_lines(validation)}
+    values = {"tables": tables, "figures": drawn, "left_out": left_out, "summary": summary(validation)}
     render_page("validation.html", folder / "report.html", v=validation, **values)
 
 

@@ -17,7 +17,7 @@ from ...learning.classifiers.fused import FusedLearner
 from ...learning.dataset import Dataset
 from ...learning.settings import TrainingSettings
 from ...learning.validation.engine import Arm, Engine
-from ...learning.validation.metrics import performance
+from ...learning.validation.metrics import headline
 from ...learning.validation.plans import Plan
 from ...scoring.model import Model
 from ...scoring.terms import LESION, NORMAL, TISSUE
@@ -111,7 +111,7 @@ def _train(name: str, keys: list[str], data: Dataset) -> tuple[Model, Card]:
     models = {}
     for version in data.rows["reader"].unique():
         part = scored.subset((data.rows["reader"] == version).to_numpy())
-        figures = performance([part], part.data.prevalence, seed=SEED)
+        figures = headline(part, part.data.prevalence)
         models[version] = model = assemble_model(fit, rules, part, figures, settings)
         shown = {key: figures[key] for key in ("auc", "auc_ci", "judged_on", "calibration")}
         card[version] = shown | {"bands": model.bands, "sparing": model.sparing_threshold()}
