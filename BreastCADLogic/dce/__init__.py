@@ -16,6 +16,6 @@ if TYPE_CHECKING:
     from .reading import read_dce as read_dce
     from .segmentation.seed import segment_lesion as segment_lesion
     from .settings import DceSettings as DceSettings
-    from .tofts.model import ToftsModel as ToftsModel, tofts_enhancement as tofts_enhancement
+    from .tofts import ToftsModel as ToftsModel, tofts_enhancement as tofts_enhancement
 else:
     __all__, __getattr__, __dir__ = lazy_exports(__name__, __file__)

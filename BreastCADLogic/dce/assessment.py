@@ -1,13 +1,14 @@
-"""What a reader is told without a trained model: the curve type and the Kaiser score."""
+"""What a reader is told without a trained model: the curve type, suggested findings and the Kaiser score."""
 
 from collections.abc import Mapping
 from itertools import product
 from typing import Any
 
-from ..case.measurement import Assessment
-from .features.pattern import suggest_findings
+from ..case.measurement import Assessment, Descriptor
 from .settings import DceSettings
 from .timeline import LEAST_ENHANCEMENT_PERCENT, PLATEAU_PERCENT
+
+Features = Mapping[str, float | None]
 
 CURVE_TYPES = ("persistent", "plateau", "washout")
 EARLY_KEY = "dce.worst.early_enhancement_percent"
@@ -18,12 +19,7 @@ FINDINGS: dict[str, tuple[object, ...]] = {
     "internal_enhancement": ("homogeneous", "heterogeneous"),
     "oedema": (False, True),
 }
-
-
-def curve_type(late_change_percent: float) -> str:
-    if abs(late_change_percent) <= PLATEAU_PERCENT:
-        return "plateau"
-    return "persistent" if late_change_percent > 0 else "washout"
+EVIDENCE = "Suggested from the outline and the subtraction. The rules were checked on simulations only."
 
 
 def kaiser_scores(curve: str | None, settings: DceSettings) -> list[int]:
@@ -39,7 +35,8 @@ def kaiser_scores(curve: str | None, settings: DceSettings) -> list[int]:
     return sorted(set(_outcomes(curve, vars(settings)).values()))
 
 
-def assess(features: Mapping[str, float | None], settings: DceSettings) -> list[Assessment]:
+def assess(features: Features, settings: DceSettings) -> list[Assessment]:
+    """The curve type and the Kaiser score."""
     initial, change = features.get(EARLY_KEY), features.get(LATE_CHANGE_KEY)
     if initial is None or change is None:
         reason = "The exam gives no curve that could show washout."
@@ -56,14 +53,31 @@ def assess(features: Mapping[str, float | None], settings: DceSettings) -> list[
         f"The worst curve has {speed} initial enhancement ({initial:.0f}%); "
         f"its signal then changes by {change:+.1f}% to the last frame."
     )
-    curve = curve_type(change)
+    curve = "plateau" if abs(change) <= PLATEAU_PERCENT else "persistent" if change > 0 else "washout"
     measured = Assessment("curve_type", "Curve type", curve, explanation)
     return [measured, _kaiser_assessment(curve, features, settings)]
 
 
-def _kaiser_assessment(
-    curve: str | None, features: Mapping[str, float | None], settings: DceSettings
-) -> Assessment:
+def suggest_findings(features: Features) -> list[Descriptor]:
+    """Mass or non-mass, shape, margin and internal enhancement, from the `dce.pattern.` features."""
+    pattern: dict[str, Any] = {key.removeprefix("dce.pattern."): value for key, value in features.items()}
+    if pattern.get("heterogeneity") is None or pattern.get("roughness") is None:
+        return []
+    spiculated = pattern["spicule_share"] > 0.045
+    mass = pattern["ellipsoid_overlap"] > 0.82 or (spiculated and pattern["solidity"] > 0.8)
+    terms = {"lesion_type": "mass" if mass else "non-mass"}
+    # A reader who has called it non-mass has no use for a shape or a margin.
+    if mass and features.get("shape.irregularity") is not None:
+        regular = not spiculated and pattern["ellipsoid_overlap"] > 0.86
+        terms["shape"] = "irregular" if not regular else "round" if pattern["axis_ratio"] > 0.75 else "oval"
+        rough = pattern["roughness"] > 0.085
+        terms["margin"] = "spiculated" if spiculated else "irregular" if rough else "circumscribed"
+    uneven = "heterogeneous" if pattern["heterogeneity"] > 0.18 else "homogeneous"
+    terms["internal_enhancement"] = "rim" if mass and pattern["centre_ratio"] < 0.6 else uneven
+    return [Descriptor(key, term, evidence=EVIDENCE) for key, term in terms.items()]
+
+
+def _kaiser_assessment(curve: str | None, features: Features, settings: DceSettings) -> Assessment:
     outcomes = _outcomes(curve, vars(settings))
     scores = set(outcomes.values())
     if len(scores) == 1:

@@ -3,6 +3,8 @@
 from ..core.feature import Feature, FeatureFamily
 from ..features.catalogue import MAX_DIAMETER, VOLUME
 
+UNIFORM = "The lesion is uniform, so this has no value."
+
 _size, _shape = FeatureFamily("shape.", "size"), FeatureFamily("shape.", "shape")
 NEWELL, WHITNEY = ("newell",), ("whitney",)
 _RADIAL = "r is the distance from the centroid to a mesh vertex over the largest such distance."

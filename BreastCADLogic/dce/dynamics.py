@@ -35,9 +35,6 @@ class Dynamics:
         grid = self.grid.crop(window)
         return Dynamics([Image(frame.voxels[window], grid) for frame in self.frames], self.timeline)
 
-    def until(self, frame: int) -> "Dynamics":
-        return Dynamics(self.frames[: frame + 1], Timeline(self.timeline.times_s[: frame + 1]))
-
     def signal(self, frame: int) -> np.ndarray:
         return finite_or_nan(self.frames[frame].voxels)
 
@@ -99,9 +96,13 @@ class LesionDynamics:
         signals = np.array([frame.voxels[self.usable] for frame in self.block.frames], float)
         return ((signals - baseline) / baseline).T
 
+    def mean_signal(self, region: np.ndarray) -> np.ndarray:
+        """Of `region`, a set of usable voxels, in each frame."""
+        return np.array([frame.voxels[region].mean(dtype=float) for frame in self.block.frames])
+
     def mean_curve_percent(self, region: np.ndarray) -> np.ndarray:
-        """The percent enhancement of the mean signal of `region`, a set of usable voxels, in each frame."""
-        signal = np.array([frame.voxels[region].mean(dtype=float) for frame in self.block.frames])
+        """The percent enhancement of that mean signal."""
+        signal = self.mean_signal(region)
         return 100 * (signal / signal[: self.timeline.first_post].mean() - 1)
 
 

@@ -59,7 +59,7 @@ def classify_curves(
 
 
 def add_enhancement_maps(
-    measurement: Measurement,
+    result: Measurement,
     maps: Mapping[str, np.ndarray],
     grid: Grid,
     timeline: Timeline,
@@ -78,16 +78,16 @@ def add_enhancement_maps(
     for place, name in enumerate(name for name in styles if name in maps):
         title, unit, shown, palette, classes = styles[name]
         image = Image(maps[name], grid)
-        measurement.maps.append(ParameterMap(name, title, unit, image, shown, palette, classes, place == 0))
+        result.maps.append(ParameterMap(name, title, unit, image, shown, palette, classes, place == 0))
     _ = timeline.curve_type_frames
 
 
 def frames_used(timeline: Timeline) -> dict[str, str]:
     """Facts that name the frames behind each result."""
     name = timeline.name
-    subtraction = f"{name(timeline.nearest(SUBTRACTION_S))} minus {timeline.name_baseline()}"
+    baseline = name(0) if timeline.first_post == 1 else f"the mean of frames 1 to {timeline.first_post}"
     facts = {
-        "Frames for subtraction and hot spot": subtraction,
+        "Frames for subtraction and hot spot": f"{name(timeline.nearest(SUBTRACTION_S))} minus {baseline}",
         "Frame for early enhancement": name(timeline.pe_early_frame),
     }
     with suppress(NotMeasurableError):

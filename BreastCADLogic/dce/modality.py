@@ -3,9 +3,9 @@
 from ..case.contract import Companion, FrameAxis, Modality
 from . import catalogue
 from .anatomy import location
-from .assessment import assess
+from .assessment import assess, suggest_findings
 from .detection import detect_lesions
-from .features.pattern import suggest_findings
+from .features import tofts
 from .measure import measure_lesion
 from .phantom import write_phantom
 from .quantitative import measure as quantitative
@@ -14,7 +14,6 @@ from .segmentation.seed import segment_lesion
 from .settings import DceSettings
 from .survey import survey_exam
 from .timeline import Timeline
-from .tofts import features as tofts_features
 
 
 def _signature(*textures: str) -> list[str]:
@@ -37,7 +36,7 @@ MODALITY = Modality(
     name="dce",
     title="DCE-MRI",
     settings=DceSettings,
-    features=[*catalogue.FEATURES, *location.FEATURES, *tofts_features.FEATURES, *quantitative.FEATURES],
+    features=[*catalogue.FEATURES, *location.FEATURES, *tofts.FEATURES, *quantitative.FEATURES],
     feature_sets=NEWELL_SETS,
     marks=("mask", "seed"),
     frame_axis=FrameAxis("times_s", "Time from injection", "s"),

@@ -23,7 +23,7 @@ from ..phantoms.anatomy import (
 from ..phantoms.scanner import with_rician_noise, write_synthetic
 from .exam import DceExam
 from .timing.attributes import times_metadata
-from .tofts.model import tofts_enhancement
+from .tofts import tofts_enhancement
 
 DEFAULT_GRID = centred_grid((24, 104, 192), (2.0, 1.3, 1.3))
 DEFAULT_TIMES_S = (-45.0, 45.0, 100.0, 180.0, 300.0, 450.0)

@@ -33,6 +33,10 @@ class Timeline:
         return int(np.count_nonzero(self.times_s <= 0))
 
     @cached_property
+    def post_frames(self) -> range:
+        return range(self.first_post, len(self.times_s))
+
+    @cached_property
     def post_times_s(self) -> np.ndarray:
         return self.times_s[self.first_post :]
 
@@ -91,9 +95,6 @@ class Timeline:
 
     def name(self, frame: int) -> str:
         return f"frame {frame + 1} ({self.times_s[frame]:.0f} s)"
-
-    def name_baseline(self) -> str:
-        return self.name(0) if self.first_post == 1 else f"the mean of frames 1 to {self.first_post}"
 
     def _early_of_two(self, time_s: float) -> int:
         self.require_post(2)

@@ -56,16 +56,21 @@ def _clustering(n_clusters, folder):
     def objective(centres):
         return np.sum(1 / (1 / cdist(points, centres, "sqeuclidean")).sum(axis=1))
 
+    def memberships(centres):
+        """The peer returns these too."""
+        closeness = 1 / cdist(centres, points, "sqeuclidean")
+        return closeness / closeness.sum(axis=0)
+
     fit = partial(fuzzy_c_means, points, n_clusters, tolerance=0, max_rounds=ROUNDS)
     job = f"Fuzzy c-means, 200k x 6, {n_clusters} clusters, {ROUNDS} rounds"
-    row = Row(job, best_seconds(lambda: fit().memberships), "fuzzy-c-means 2.3.1", target_ratio=5)
+    row = Row(job, best_seconds(lambda: memberships(fit())), "fuzzy-c-means 2.3.1", target_ratio=5)
     if not os.environ.get(PEER_VARIABLE):
         return dataclasses.replace(row, note=f"{PEER_VARIABLE} is not set")
     np.savez(folder / "job.npz", points=points, n_clusters=n_clusters, rounds=ROUNDS)
     script = Path(__file__).with_name("peer_fuzzy_c_means.py")
     subprocess.run([os.environ[PEER_VARIABLE], script, folder / "job.npz", folder / "peer.npz"], check=True)
     with np.load(folder / "peer.npz") as peer:
-        note = f"objective {objective(fit().centres) / objective(peer['centres']):.4f}x the peer's"
+        note = f"objective {objective(fit()) / objective(peer['centres']):.4f}x the peer's"
         return dataclasses.replace(row, peer_seconds=float(peer["seconds"]), note=note)
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from BreastCADLogic.core.errors import InputError
 from BreastCADLogic.dce import DcePhantom
-from BreastCADLogic.dce.features.pattern import suggest_findings
+from BreastCADLogic.dce.assessment import suggest_findings
 from Testing.dce.builders import clicked, close_up, measured
 
 PATTERNS = {"homogeneous": (0.02, 0), "heterogeneous": (0.2, 0), "rim": (0.1, 0.55)}

@@ -92,9 +92,10 @@ def test_variance_features():
 def test_the_characteristic_curve_starts_highest_among_voxels_that_are_not_dark():
     curves = np.repeat([[9, 9, 9, 9], [1, 2, 3, 4], [2, 1.8, 1.6, 1.4]], [20, 110, 40], axis=0)
     baseline = np.repeat([20, 100], [20, 150])
-    found = characteristic_curve(curves + np.random.default_rng(0).normal(0, 0.01, curves.shape), baseline)
-    np.testing.assert_allclose(found.enhancement, curves[-1], atol=0.01)
-    assert found.voxel_count == 40
+    noise = np.random.default_rng(0).normal(0, 0.01, curves.shape)
+    curve, voxel_count = characteristic_curve(curves + noise, baseline)
+    np.testing.assert_allclose(curve, curves[-1], atol=0.01)
+    assert voxel_count == 40
 
 
 def test_margin_features_of_a_cone():

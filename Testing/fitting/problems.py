@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import least_squares
 
 from BreastCADLogic.dce.quantitative import parker_blood
-from BreastCADLogic.dce.tofts.model import ToftsModel
+from BreastCADLogic.dce.tofts import ToftsModel
 from BreastCADLogic.dwi.models import IvimModel, KurtosisModel, StretchedModel
 
 TIMES_S = (np.arange(16) - 3.5) * 42

@@ -9,9 +9,9 @@ from BreastCADLogic.core.errors import InputError
 from BreastCADLogic.dce.dynamics import Dynamics, LesionDynamics
 from BreastCADLogic.dce.exam import DceExam
 from BreastCADLogic.dce.quantitative import QuantitativeToftsModel, measured_input, parker_blood, parker_input
-from BreastCADLogic.dce.quantitative.input_table import read_input_function
 from BreastCADLogic.dce.quantitative.measure import FEATURES, add_quantitative
-from BreastCADLogic.dce.quantitative.settings import QuantitativeSettings
+from BreastCADLogic.dce.quantitative.sources import read_input_function
+from BreastCADLogic.dce.settings import DceSettings
 from BreastCADLogic.files.volumes.images import write_frames, write_image
 from BreastCADLogic.fitting import Status
 from BreastCADLogic.imaging.grid import Grid
@@ -71,7 +71,7 @@ MASK = Mask.from_voxels(painted(LESION, 1).voxels, GRID)
 def measure(exam=EXAM, mask=MASK, **settings):
     result = Measurement()
     lesion = LesionDynamics(Dynamics.of(exam).crop(mask.grid.grow(mask.window, 1)), mask)
-    add_quantitative(result, lesion, exam, QuantitativeSettings(**settings))
+    add_quantitative(result, lesion, exam, DceSettings(**settings))
     return result
 
 
@@ -190,7 +190,7 @@ def test_an_input_function_from_a_table(tmp_path, header, per_s, per_mm):
         rows = rows.replace(",", ";").replace(".", ",")
     (tmp_path / "input.csv").write_text(header + rows, encoding="utf-8")
     assert_true_values(measure(t1_ms=T1_MS, input_function_file=tmp_path / "input.csv"))
-    assert QuantitativeSettings(input_function_file=tmp_path / "input.csv").input_function == "measured"
+    assert DceSettings(input_function_file=tmp_path / "input.csv").input_function == "measured"
 
 
 @pytest.mark.parametrize(

@@ -7,9 +7,9 @@ from scipy.optimize import brentq
 
 from BreastCADLogic.case.measurement import Measurement
 from BreastCADLogic.core.errors import InputError
-from BreastCADLogic.dce.tofts.features import FEATURES, add_tofts_features, add_tofts_maps, tofts_keys
-from BreastCADLogic.dce.tofts.model import PLASMA_CURVES, ToftsModel, tofts_enhancement
-from BreastCADLogic.dce.tofts.settings import ToftsSettings
+from BreastCADLogic.dce.features.tofts import FEATURES, add_tofts_features, add_tofts_maps, tofts_keys
+from BreastCADLogic.dce.settings import DceSettings
+from BreastCADLogic.dce.tofts import PLASMA_CURVES, ToftsModel, tofts_enhancement
 from BreastCADLogic.fitting import ProtocolError, Status
 from BreastCADLogic.imaging.grid import Grid
 from Testing.fitting.problems import TIMES_S, TOFTS, tofts
@@ -20,7 +20,7 @@ EARLY_PEAK = np.array([0.0, 199, 175, 157, 145])
 
 def features_of(times_s, curve, **settings):
     result = Measurement()
-    plotted = add_tofts_features(result, "hotspot", times_s, curve, ToftsSettings(**settings))
+    plotted = add_tofts_features(result, "hotspot", times_s, curve, DceSettings(**settings))
     assert list(result.features) == tofts_keys("hotspot")
     return result, {key.rpartition(".")[2]: value for key, value in result.features.items()}, plotted
 
@@ -115,7 +115,7 @@ def test_three_noisy_frames_tell_slow_uptake_from_undetermined():
 def test_capped_values_are_stable_where_the_free_fit_is_not():
     noisy = EARLY_PEAK + np.random.default_rng(0).normal(0, 3, (500, 5)) * (LATE_TIMES_S > 0)
     free = ToftsModel(LATE_TIMES_S).fit(noisy)
-    capped = ToftsModel(LATE_TIMES_S, kep_max=ToftsSettings().kep_cap_per_min).fit(noisy)
+    capped = ToftsModel(LATE_TIMES_S, kep_max=DceSettings().kep_cap_per_min).fit(noisy)
     assert free.ktrans.std() / free.ktrans.mean() > 0.25
     assert capped.ktrans.std() / capped.ktrans.mean() < 0.02
     assert set(capped.kep) == {2}
@@ -152,7 +152,7 @@ def test_maps_hold_no_value_where_the_rate_is_undetermined():
     curves = np.array([tofts(LATE_TIMES_S, 100, 0.5), EARLY_PEAK, EARLY_PEAK / 10, [0, 2, -3, 1, 0.5]])
     inside = np.array([[[False, True, True, True, True]]])
     result = Measurement()
-    add_tofts_maps(result, LATE_TIMES_S, curves, inside, Grid.axial(inside.shape), ToftsSettings())
+    add_tofts_maps(result, LATE_TIMES_S, curves, inside, Grid.axial(inside.shape), DceSettings())
     maps = {part.name: part.image.voxels.ravel() for part in result.maps}
     assert maps["tofts_status"].tolist() == [0, Status.FITTED, *[Status.UNDETERMINED] * 2, Status.NO_SIGNAL]
     assert maps["kep"] == pytest.approx([np.nan, 0.5, np.nan, np.nan, np.nan], rel=1e-4, nan_ok=True)

@@ -69,7 +69,7 @@ def _gland_percent(motion: BreastMotion, columns: slice) -> np.ndarray:
         )
         ratio = (signal * (weight + 0.01) / (total + 0.01))[breast]
         contrast = ratio if anatomy.fat_suppressed else 1 / ratio
-        centres = fuzzy_c_means(np.clip(contrast, 1, 4), 2, tolerance=1e-3).centres
+        centres = fuzzy_c_means(np.clip(contrast, 1, 4), 2, tolerance=1e-3)
         gland = np.zeros_like(breast)
         limit = max(centres.mean(), LEAST_GLAND_CONTRAST)
         gland[breast] = contrast > limit

@@ -1,10 +1,11 @@
 """Whitney's kinetic features, from the characteristic curve and from the variance of enhancement."""
 
-from dataclasses import dataclass
-
 import numpy as np
 
-from ...imaging.clustering import Clusters, fuzzy_c_means
+from ...case.measurement import Measurement, Plot
+from ...imaging.clustering import fuzzy_c_means
+from ..dynamics import LesionDynamics
+from ..timeline import TIME_LABEL
 
 CURVES_PER_CLUSTER = 80
 MOST_CLUSTERS = 100
@@ -13,14 +14,22 @@ LEAST_BASELINE_SHARE = 0.6667
 """Of the lesion's median S₀. Darker voxels are part fat, and so small a divisor would always win."""
 
 
-@dataclass(frozen=True, eq=False)
-class CharacteristicCurve:
-    enhancement: np.ndarray
-    voxel_count: int
+def add_whitney_kinetics(result: Measurement, lesion: LesionDynamics) -> None:
+    """Record the `dce.curve.` and `dce.variance.` features, and the plot of the characteristic curve."""
+    timeline = lesion.timeline
+    timeline.require_post(2)
+    enhancement = lesion.enhancement[:, timeline.first_post :]
+    curve, count = characteristic_curve(enhancement, lesion.block.baseline[lesion.usable])
+    values = curve_features(curve, timeline.post_times_s)
+    values["most_enhancing_volume_mm3"] = count * lesion.mask.grid.voxel_volume_mm3
+    result.add(values, prefix="dce.curve.", undefined="It divides by an enhancement that is not above 0.")
+    result.add(variance_features(enhancement, timeline.post_times_s), prefix="dce.variance.")
+    line = timeline.line("Characteristic curve", 100 * curve)
+    result.plots.append(Plot("Characteristic curve", TIME_LABEL, "Enhancement (%)", [line]))
 
 
-def characteristic_curve(enhancement: np.ndarray, baseline: np.ndarray) -> CharacteristicCurve:
-    """The cluster of curves, of shape (voxel, post-contrast frame), that enhances most in the first frame."""
+def characteristic_curve(enhancement: np.ndarray, baseline: np.ndarray) -> tuple[np.ndarray, int]:
+    """Centre and size of the cluster that starts highest, of curves of shape (voxel, post-contrast frame)."""
     enhancement = enhancement[baseline >= LEAST_BASELINE_SHARE * np.median(baseline)]
     count = len(enhancement)
     n_clusters = min(max(2, count // CURVES_PER_CLUSTER), MOST_CLUSTERS, count)
@@ -29,10 +38,11 @@ def characteristic_curve(enhancement: np.ndarray, baseline: np.ndarray) -> Chara
     order = np.argsort(enhancement @ weights)
     fitted = min(count, MOST_CURVES_FITTED)
     evenly_ranked = order[((np.arange(fitted) + 0.5) * count / fitted).astype(int)]
-    centres = fuzzy_c_means(enhancement[evenly_ranked], n_clusters).centres
-    kept = int(centres[:, 0].argmax())
-    members = Clusters(centres, enhancement).labels == kept
-    return CharacteristicCurve(centres[kept], int(np.count_nonzero(members)))
+    centres = fuzzy_c_means(enhancement[evenly_ranked], n_clusters)
+    curve, members = centres[centres[:, 0].argmax()], enhancement
+    for other in centres:
+        members = members[(members - (curve + other) / 2) @ (curve - other) >= 0]
+    return curve, len(members)
 
 
 def curve_features(enhancement: np.ndarray, times_s: np.ndarray) -> dict[str, float]:

@@ -1,7 +1,8 @@
-"""The size and the speed of uptake that the shipped models score, measured as in their training set.
+"""How much of a lesion enhances, and how fast.
 
-That set gives, for each lesion, the volume and the mean curve of the part that enhances. A share of the
-curve's own peak does not depend on its scale, which field strength, sequence and dose all change.
+The functional tumour volume follows UCSF's Breast DCE-MRI FTV extension. The size and speed that the shipped
+models score are measured as in their training set, which gives the volume and the mean curve of the part that
+enhances. A share of the curve's own peak does not depend on field strength, sequence or dose.
 """
 
 import numpy as np
@@ -9,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from ...case.measurement import Measurement
 from ...core.errors import NotMeasurableError
+from ...imaging.blocks import block_sums
 from ..dynamics import LesionDynamics, noise_sd
 from ..timeline import LEAST_ENHANCEMENT_PERCENT, LEAST_LAST_FRAME_S
 
@@ -25,16 +27,22 @@ LEAST_NOISES = 2.5
 ENHANCING_SHARE = 1 / 3
 """Of the 90th percentile of the rise: about where that set's outlines were cut."""
 
+TISSUE_SHARE = 0.6
+"""Of the 95th percentile of S₀ in the mask's bounding box; over a tight outline it would drop tumour."""
+EARLY_PERCENT = 70
+LEAST_NEIGHBOURS = 4
+WASHOUT_SER = 0.9
+BRIGHT_FAT = 1.3
+"""What does not enhance and is this much brighter than the tumour before contrast is unsuppressed fat."""
+
 
 def add_uptake(result: Measurement, lesion: LesionDynamics) -> None:
     """Record the volume of the lesion's enhancing part and the shares of its mean curve, or why not."""
     with result.attempt([VOLUME_KEY, *SHARE_KEYS]):
         block, timeline = lesion.block, lesion.timeline
-        if not len(timeline.post_times_s):
+        if not timeline.post_frames:
             raise NotMeasurableError("The exam has no frame after contrast.")
-        rise = np.mean(
-            [block.subtraction(at) for at in range(timeline.first_post, timeline.last + 1)], axis=0
-        )
+        rise = np.mean([block.subtraction(at) for at in timeline.post_frames], axis=0)
         high = np.percentile(rise[lesion.usable], 90)
         enhancing = lesion.usable & (rise >= min(ENHANCING_SHARE * high, high))
         percent = lesion.mean_curve_percent(enhancing)[timeline.first_post :]
@@ -73,3 +81,38 @@ def share_of_peak_percent(times_s: ArrayLike, enhancement: ArrayLike, frame: int
     before = np.searchsorted(known, wanted).clip(1, len(known) - 1) - 1
     logs = logs[before] + (wanted - known[before]) * (np.diff(logs) / np.diff(known))[before]
     return float(100 * np.exp(logs[0] - logs.max()))
+
+
+def functional_volumes_ml(lesion: LesionDynamics) -> dict[str, float]:
+    """The volume within the mask that passes the rule, and the part of it with plateau or washout."""
+    box = lesion.block.crop(lesion.block.grid.window_of(lesion.mask.grid.crop(lesion.mask.window)))
+    early, late = (box.subtraction(frame).astype(float) for frame in box.timeline.ser_frames)
+    baseline = box.baseline.astype(float)
+    if not (baseline[lesion.mask.voxels] > 0).any():
+        raise NotMeasurableError("The lesion has no signal before contrast.")
+    # Whole-number signals often lie exactly on a limit; rounding must not choose their side.
+    slack = 1 - 1e-6
+    passing = (baseline >= slack * TISSUE_SHARE * _tissue_level(baseline, early)) & (baseline > 0)
+    passing &= 100 * early >= slack * EARLY_PERCENT * baseline
+    counted = passing.copy()
+    counted[passing] = block_sums(passing, passing, (3, 3, 3)) > LEAST_NEIGHBOURS
+    counted &= lesion.mask.voxels & (late >= 0)
+    voxel_ml = lesion.mask.grid.voxel_volume_mm3 / 1000
+    return {
+        "ftv_ml": np.count_nonzero(counted) * voxel_ml,
+        "ftv_washout_ml": np.count_nonzero(counted & (early >= slack * WASHOUT_SER * late)) * voxel_ml,
+    }
+
+
+def _tissue_level(baseline: np.ndarray, rise: np.ndarray) -> float:
+    """The box's 95th percentile of S₀, or the tumour's own median where bright fat would set that."""
+    known = np.isfinite(baseline + rise)
+    if not known.any():
+        raise NotMeasurableError("The lesion has no signal in the early frame.")
+    level = float(np.nanpercentile(baseline, 95))
+    baseline, rise = baseline[known], rise[known]
+    high = np.percentile(rise, 98)
+    tumour = float(np.median(baseline[rise >= min(high / 2, high)]))
+    brightest = baseline >= min(level, baseline.max())
+    is_fat = 100 * np.median(rise[brightest]) < EARLY_PERCENT * level
+    return tumour if is_fat and level > BRIGHT_FAT * tumour else level

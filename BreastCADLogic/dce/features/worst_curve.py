@@ -15,6 +15,7 @@ from scipy.special import ndtri
 
 from ...core.errors import NotMeasurableError
 from ...imaging.blocks import block_about, block_size, block_sums
+from ...imaging.mask import indices_of
 from ..dynamics import LesionDynamics, noise_sd
 from ..timeline import PLATEAU_PERCENT
 
@@ -62,9 +63,9 @@ def worst_curve(lesion: LesionDynamics, threshold_percent: float) -> WorstCurve:
     timeline = lesion.timeline
     initial, last = timeline.curve_type_frames
     others = {timeline.nearest(time_s) for time_s in OTHER_PEAKS_S} - {initial, last}
-    curves = []
+    curves, noise = [], _noise_of_sums(lesion)
     for frame in (initial, *sorted(others)):
-        curves.append(_worst_from(lesion, frame, threshold_percent))
+        curves.append(_worst_from(lesion, frame, threshold_percent, noise))
         if curves[-1].late_change_percent < -PLATEAU_PERCENT:
             return curves[-1]
     if curves[0].late_change_percent <= PLATEAU_PERCENT and timeline.post_times_s[0] > LATEST_PLATEAU_START_S:
@@ -75,13 +76,13 @@ def worst_curve(lesion: LesionDynamics, threshold_percent: float) -> WorstCurve:
     return curves[0]
 
 
-def _worst_from(lesion: LesionDynamics, frame: int, threshold_percent: float) -> WorstCurve:
+def _worst_from(lesion: LesionDynamics, frame: int, threshold_percent: float, noise: float) -> WorstCurve:
     block, region, times_s = lesion.block, lesion.usable, lesion.timeline.times_s
     spans = np.abs(times_s - times_s[frame]) <= AVERAGED_S / 2, times_s >= times_s[-1] - AVERAGED_S
     early, late = (
         np.mean([block.signal(at) for at in np.flatnonzero(span).tolist()], axis=0) for span in spans
     )
-    noise = _noise_of_sums(lesion) * sum(1 / span.sum() for span in spans) ** 0.5
+    noise *= sum(1 / span.sum() for span in spans) ** 0.5
     # Chosen by the higher of both frames, so that the choice favours neither a rise nor a fall.
     enhancing = region & (100 * np.maximum(early, late) >= (100 + threshold_percent) * block.baseline)
     if np.count_nonzero(enhancing) >= max(LEAST_VOXELS, LEAST_ENHANCING_SHARE * np.count_nonzero(region)):
@@ -103,7 +104,9 @@ def _worst_from(lesion: LesionDynamics, frame: int, threshold_percent: float) ->
     competing = count >= min(LEAST_VOXELS, count[0])
     best_percent = initial_percent[competing].max()
     competing &= initial_percent >= min(threshold_percent, best_percent / 2, best_percent)
-    worst = np.lexsort((-count, at_most_percent.round(3), ~competing))[0]
+    ranks = np.where(competing, np.fmin(at_most_percent.round(3), 1e30), np.inf)
+    # Of equal parts the largest wins.
+    worst = np.argmax((ranks == ranks.min()) * count)
 
     starts = np.cumsum([0, *(family.shape[1] for family in sums)])
     family = int(np.searchsorted(starts, worst, "right")) - 1
@@ -120,15 +123,18 @@ def _parts(
     core = ndimage.binary_erosion(inner, in_plane)
     # The noise in a sum of two frames is independent of that in their difference, so this choice is fair.
     bright = region & (rise >= np.percentile(rise[region], 75))
-    centre = np.argwhere(region).mean(axis=0)
+    voxels = np.ascontiguousarray(indices_of(region).T)
+    offsets_mm = ((voxels.T - voxels.mean(axis=1)) * lesion.block.grid.spacing_mm).T.round(4)
+    signs = np.sign(offsets_mm)
+    partitions = []
+    for places in [*(offsets_mm / cell_mm for cell_mm in CELLS_MM), *signs[:, np.newaxis], signs]:
+        cells = np.rint(places).astype(int)
+        cells -= cells.min(axis=1, keepdims=True)
+        partitions.append(np.ravel_multi_index(tuple(cells), tuple(cells.max(axis=1) + 1)))
     for layer in filter(np.any, (region, region & ~inner, inner & ~core, bright)):
-        offsets_mm = ((np.argwhere(layer) - centre) * lesion.block.grid.spacing_mm).T.round(4)
-        values = [quantity[layer] for quantity in quantities]
-        halves = [np.sign(along)[np.newaxis] for along in offsets_mm]
-        for places in [*(offsets_mm / cell_mm for cell_mm in CELLS_MM), *halves, np.sign(offsets_mm)]:
-            cells = np.rint(places).astype(int)
-            cells -= cells.min(axis=1, keepdims=True)
-            labels = np.ravel_multi_index(tuple(cells), tuple(cells.max(axis=1) + 1))
+        own = np.flatnonzero(layer[region])
+        values = [quantity[layer].astype(float) for quantity in quantities]
+        for labels in (partition.take(own) for partition in partitions):
             yield np.array([np.bincount(labels, each) for each in values]), partial(_cell, layer, labels)
     for slices in (1, 3):
         size = block_size(3, slices, lesion.slice_axis)

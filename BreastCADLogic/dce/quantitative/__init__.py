@@ -5,7 +5,10 @@ from typing import TYPE_CHECKING
 from ...core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .concentration import signal_to_concentration as signal_to_concentration
+    from .gradient_echo import (
+        VariableFlipModel as VariableFlipModel,
+        signal_to_concentration as signal_to_concentration,
+    )
     from .input_function import (
         biexponential_input as biexponential_input,
         measured_input as measured_input,
@@ -13,6 +16,5 @@ if TYPE_CHECKING:
         parker_input as parker_input,
     )
     from .model import QuantitativeToftsModel as QuantitativeToftsModel
-    from .t1 import VariableFlipModel as VariableFlipModel
 else:
     __all__, __getattr__, __dir__ = lazy_exports(__name__, __file__)

@@ -8,7 +8,7 @@ from scipy.special import expit
 
 from ...core.errors import InputError
 from ...fitting.voxels import frame_axis
-from ..tofts.model import plasma_terms
+from ..tofts import plasma_terms
 
 InputFunction = Callable[[np.ndarray], np.ndarray]
 """From seconds since injection to plasma concentration in mM."""

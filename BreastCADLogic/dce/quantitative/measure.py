@@ -14,10 +14,10 @@ from ...fitting.voxels import Status
 from ...imaging.mask import Mask
 from ..dynamics import LesionDynamics
 from ..exam import DceExam
+from ..settings import DceSettings
 from ..timeline import TIME_LABEL, Timeline
 from .input_function import InputFunction
 from .model import QuantitativeToftsFit, QuantitativeToftsModel
-from .settings import QuantitativeSettings
 from .sources import concentration_mm, input_function_of, lacking_sequence, lesion_t1_ms
 
 PREFIX, MAP_PREFIX = "dce.quantitative.", "quantitative_"
@@ -78,7 +78,7 @@ FEATURES = [feature for name in STYLES for feature in _features(name)]
 
 
 def add_quantitative(
-    result: Measurement, lesion: LesionDynamics, exam: DceExam, settings: QuantitativeSettings
+    result: Measurement, lesion: LesionDynamics, exam: DceExam, settings: DceSettings
 ) -> None:
     """Record the fit to the lesion's mean signal and the maps of its voxels, or why there are none."""
     wanted = [start + name for start in (PREFIX, f"maps.{MAP_PREFIX}") for name in WITH_INTERVALS]
@@ -136,7 +136,7 @@ def add_quantitative(
 
 
 def _models(
-    times_s: np.ndarray, input_function: InputFunction, settings: QuantitativeSettings
+    times_s: np.ndarray, input_function: InputFunction, settings: DceSettings
 ) -> Iterator[QuantitativeToftsModel]:
     """The model that the settings name, or else those that the frames could support, the richest first."""
     build = partial(QuantitativeToftsModel, times_s, input_function, max_delay_s=settings.max_delay_s)

@@ -10,14 +10,13 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.errors import InputError
-from ...fitting.confidence import UptakeConfidence, shows_no_uptake
 from ...fitting.newton import TINY, Bounds, Quadratic, box_status, curvature_of_two, minimise_in_box, refine
 from ...fitting.voxels import Columns, Fit, ProtocolError, Status, fit_voxels, frame_axis, r_squared
-from .curve_table import CurveTable
+from ..tofts import UNEXPLAINED_SHARE, residual_limit
 from .input_function import InputFunction
-from .response import KEP_BOUNDS_PER_MIN, Response
+from .tables import KEP_BOUNDS_PER_MIN, CurveTable, Response, StartGrid
 
-CHUNK_VOXELS = 8192
+CHUNK_VOXELS = 32_768
 DELAY_REACH_S = 5.0
 LEAST_UPTAKE_MM = 1e-4
 WIDEST_KTRANS_FACTOR = 3.0
@@ -76,10 +75,14 @@ class QuantitativeToftsModel:
             raise InputError(f"max_delay_s must lie between 0 and 600, not {max_delay_s}.")
         if not 0.1 <= kep_max <= KEP_BOUNDS_PER_MIN[1]:
             raise InputError(f"kep_max must lie between 0.1 and 20 per minute, not {kep_max}.")
-        self._confidence = self._confidence_for(self.n_parameters)
+        if (n_post := len(set(self.times_s[self.times_s > 0]))) <= self.n_parameters:
+            remedy = " The standard model with no delay needs 3." if self.n_parameters > 2 else ""
+            raise ProtocolError(
+                f"A quantitative Tofts fit of {self.n_parameters} parameters needs at least "
+                f"{self.n_parameters + 1} post-contrast frames; the exam has {n_post}.{remedy}"
+            )
         low, high = np.log([KEP_BOUNDS_PER_MIN[0], kep_max]).tolist()
         self._box = Bounds((low, -max_delay_s), (high, max_delay_s), (1.0, DELAY_REACH_S), 0.02)
-        self._fractions = (0.0, 0.0), (1.0, float(extended))
         # A measured input function can rise before the time taken for the injection.
         self._first_s = min(max(self.times_s.min(), -120), 0) - max_delay_s
         self._last_s = self.times_s.max() + max(max_delay_s, 60)
@@ -88,7 +91,8 @@ class QuantitativeToftsModel:
             raise InputError(
                 "The input function is not positive during the exam. Check its times and values."
             )
-        self._table = CurveTable(self._response, self.times_s, self._box, extended=extended)
+        self._start = StartGrid(self._response, self.times_s, self._box, extended=extended)
+        self._table = CurveTable(self._response, self.times_s, self._box)
 
     def fit(self, concentration_mm: ArrayLike) -> QuantitativeToftsFit:
         """Fit concentrations in mM, of shape (..., frames).
@@ -121,22 +125,12 @@ class QuantitativeToftsModel:
         tissue, plasma = response.at(shifted_s, np.log(np.nan_to_num(kep).clip(*KEP_BOUNDS_PER_MIN)))
         return (ve * tissue + vp * plasma).T.reshape(*parameters.shape[1:], len(times))
 
-    def _confidence_for(self, n_parameters: int) -> UptakeConfidence:
-        n_post = len(set(self.times_s[self.times_s > 0]))
-        if n_post <= n_parameters:
-            remedy = " The standard model with no delay needs 3." if n_parameters > 2 else ""
-            raise ProtocolError(
-                f"A quantitative Tofts fit of {n_parameters} parameters needs at least {n_parameters + 1} "
-                f"post-contrast frames; the exam has {n_post}.{remedy}"
-            )
-        return UptakeConfidence(self.times_s, n_parameters)
-
     def _solve(self, rows: np.ndarray) -> Columns:
         curves = rows.astype(np.float32)
         energy = np.einsum("vf,vf->v", curves, curves)
         finite = np.isfinite(energy)
         curves[~finite], energy[~finite] = 0, 0
-        start, gains, grid_ktrans = self._table.search(curves)
+        start, gains, grid_ktrans = self._start.search(curves)
         linearise = partial(self._linearise, curves, energy)
         voxels = np.arange(len(curves), dtype=np.float32)[np.newaxis]
         parameters, unconverged = refine(linearise, start, self._box, voxels)
@@ -145,30 +139,22 @@ class QuantitativeToftsModel:
 
         status = box_status(parameters, self._box, unconverged)
         status[(ve >= 1) | (vp >= 1)] = Status.AT_BOUND
-        rivals = gains >= energy - self._confidence.residual_limit(residual, energy)
+        rivals = gains >= energy - residual_limit(self.times_s, self.n_parameters, residual, energy)
         ratios = grid_ktrans / np.float32(ve * kep)
         distant = (ratios > WIDEST_KTRANS_FACTOR) | (ratios < 1 / WIDEST_KTRANS_FACTOR)
         status[(rivals & distant).any(axis=0) | (kep > 0.9999 * self.kep_max)] = Status.UNDETERMINED
         faint = energy < curves.shape[1] * LEAST_UPTAKE_MM**2
-        status[faint | shows_no_uptake(residual, energy)] = Status.NO_SIGNAL
+        status[faint | (residual >= UNEXPLAINED_SHARE * energy)] = Status.NO_SIGNAL
         status[~finite] = Status.NOT_FINITE
         total = energy - (curves @ np.ones(curves.shape[1], np.float32)) ** 2 / curves.shape[1]
-        fitted = {
-            "ktrans_per_min": ve * kep,
-            "kep_per_min": kep,
-            "ve": ve,
-            "vp": vp,
-            "delay_s": parameters[1],
-        }
-        return {name: np.where(finite, values, np.nan) for name, values in fitted.items()} | {
-            "r_squared": r_squared(residual, total * (total > 1e-5 * energy)),
-            "status": status,
-        }
+        parts = {"ktrans_per_min": ve * kep, "kep_per_min": kep, "ve": ve, "vp": vp, "delay_s": parameters[1]}
+        fitted = {name: np.where(finite, values, np.nan) for name, values in parts.items()}
+        return fitted | {"r_squared": r_squared(residual, total * (total > 1e-5 * energy)), "status": status}
 
     def _mix(self, with_voxel: np.ndarray, grams: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The best ve and vp, and the sum of squares that they explain."""
         (t, p), tt, tp, pp = with_voxel[:2], grams[0, 0] + TINY, grams[0, 1], grams[1, 1] + TINY
-        ve, vp = minimise_in_box(t, p, tt, tp, pp, *self._fractions)
+        ve, vp = minimise_in_box(t, p, tt, tp, pp, (0.0, 0.0), (1.0, float(self.extended)))
         return ve, vp, ve * (2 * (t - tp * vp) - tt * ve) + vp * (2 * p - pp * vp)
 
     def _linearise(

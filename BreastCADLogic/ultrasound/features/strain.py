@@ -22,7 +22,7 @@ def stiffness_classes(strain: np.ndarray, inside: np.ndarray) -> np.ndarray:
     values = strain[known]
     if np.ptp(values) < 1:
         raise NotMeasurableError("The elastogram is uniform around the lesion.")
-    centres = fuzzy_c_means(values[:: len(values) // MAX_CLUSTERED_PIXELS + 1], 3).centres[:, 0]
+    centres = fuzzy_c_means(values[:: len(values) // MAX_CLUSTERED_PIXELS + 1], 3)[:, 0]
     # In one dimension the nearest centre changes halfway; the nudge keeps coinciding centres from splitting.
     limits = (centres[:-1] + centres[1:]) / 2 + 1e-3
     return np.where(known, np.digitize(strain, limits) + 1, 0).astype(np.uint8)

@@ -1,4 +1,7 @@
-"""T1 from spoiled gradient-echo images at several flip angles."""
+"""The spoiled gradient-echo signal, solved for concentration or for T1.
+
+T2* decay is neglected, as usual at short echo times.
+"""
 
 from dataclasses import dataclass
 
@@ -15,11 +18,52 @@ from ...fitting.voxels import (
     along_frames,
     fit_voxels,
     frame_axis,
-    r_squared,
 )
-from .concentration import gradient_echo_signal
 
 FITTED_T1_MS = (10.0, 20_000.0)
+
+
+def gradient_echo_signal(
+    t1_ms: ArrayLike, repetition_time_ms: float, flip_angle_deg: ArrayLike
+) -> np.ndarray:
+    """The steady-state signal for a magnetisation of 1."""
+    flip = np.radians(flip_angle_deg)
+    unrecovered = np.exp(-repetition_time_ms / np.asarray(t1_ms, float))
+    return np.sin(flip) * (1 - unrecovered) / (1 - unrecovered * np.cos(flip))
+
+
+def signal_to_concentration(
+    signal: ArrayLike,
+    baseline: ArrayLike,
+    t1_ms: ArrayLike,
+    *,
+    repetition_time_ms: float,
+    flip_angle_deg: float,
+    relaxivity_per_mm_s: float,
+) -> np.ndarray:
+    """The concentration of contrast agent behind a spoiled gradient-echo signal.
+
+    Parameters
+    ----------
+    signal : (..., frames) array
+    baseline, t1_ms : (...) arrays
+        Each curve's signal and T1 before contrast.
+    relaxivity_per_mm_s
+        The agent's r1, per mM per second.
+
+    Returns
+    -------
+    (..., frames) array
+        In mM. NaN where the signal is higher than any concentration could make it, or the baseline is not
+        positive.
+    """
+    flip, t1_ms, baseline = np.radians(flip_angle_deg), along_frames(t1_ms), along_frames(baseline)
+    with np.errstate(all="ignore"):
+        at_baseline = gradient_echo_signal(t1_ms, repetition_time_ms, flip_angle_deg) / np.sin(flip)
+        saturation = np.asarray(signal, float) * (at_baseline / baseline)
+        r1_per_ms = -np.log((1 - saturation) / (1 - saturation * np.cos(flip))) / repetition_time_ms
+        concentration = 1000 * (r1_per_ms - 1 / t1_ms) / relaxivity_per_mm_s
+    return np.where((saturation < 1) & (baseline > 0), concentration, np.nan)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -82,6 +126,6 @@ class VariableFlipModel:
         return {
             "t1_ms": np.where(fitted, np.exp(optimum.x), np.nan),
             "m0": np.where(fitted, optimum.amplitude, np.nan),
-            "r_squared": r_squared(optimum.residual, optimum.total),
+            "r_squared": optimum.r_squared,
             "status": status,
         }

@@ -8,20 +8,11 @@ from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.special import fdtri
 
-from ...core.errors import InputError
-from ...fitting.confidence import UptakeConfidence, shows_no_uptake
-from ...fitting.profile import CHUNK_VOXELS, Profile
-from ...fitting.voxels import (
-    Columns,
-    Fit,
-    ProtocolError,
-    Status,
-    along_frames,
-    fit_voxels,
-    frame_axis,
-    r_squared,
-)
+from ..core.errors import InputError
+from ..fitting.profile import CHUNK_VOXELS, Profile
+from ..fitting.voxels import Columns, Fit, ProtocolError, Status, along_frames, fit_voxels, frame_axis
 
 PLASMA_CURVES = {
     "slow": ((3.99, 0.144), (4.78, 0.011)),
@@ -33,6 +24,14 @@ KEP_MAX_PER_MIN = 10.0
 MIN_POST_CONTRAST_FRAMES = 3
 DRIFT_PERCENT = 10.0
 """A step in signal smaller than this is more likely gain drift or motion than very fast uptake."""
+CHI_SQUARED = 3.841
+"""At 95% confidence, for one parameter."""
+LEAST_NOISE = 0.01
+"""As a share of the curve's RMS. A few points can fit closely by chance, which is no certainty."""
+MOST_NOISE = 0.1
+"""Likewise, unless the residual shows more. With one spare point, an F test alone would rule nothing out."""
+UNEXPLAINED_SHARE = 0.5
+"""A fit that leaves so much of the sum of squares is of noise, which must not pass for very fast uptake."""
 
 
 def plasma_terms(plasma_curve: str) -> tuple[tuple[float, float], ...]:
@@ -45,6 +44,18 @@ def mean_decay(x: np.ndarray) -> np.ndarray:
     """(1 − exp(−x))/x for x ≥ 0. It stays exact at 0, where kep meets a plasma rate."""
     exponent = -1e-300 - x
     return np.expm1(exponent) / exponent
+
+
+def residual_limit(
+    times_s: np.ndarray, n_parameters: int, least: np.ndarray, energy: np.ndarray
+) -> np.ndarray:
+    """The largest residual within a 95% profile interval, from the `least` and the curve's sum of squares."""
+    # Subtracting the pre-contrast mean costs one degree of freedom.
+    freedom = len(times_s) - n_parameters - int(times_s.min() <= 0)
+    per_frame = CHI_SQUARED / int(np.count_nonzero(times_s > 0))
+    f_test = np.maximum(float(fdtri(1, freedom, 0.95)) / freedom * least, per_frame * LEAST_NOISE**2 * energy)
+    most = np.maximum(per_frame * MOST_NOISE**2 * energy, CHI_SQUARED / freedom * least)
+    return least + np.minimum(f_test, most)
 
 
 def tofts_enhancement(
@@ -119,7 +130,6 @@ class ToftsModel:
             )
         if not 0 < kep_max <= 1000:
             raise InputError(f"kep_max must be above 0 and at most 1000 per minute, not {kep_max}.")
-        self._confidence = UptakeConfidence(self.times_s, n_parameters=2)
         self._drift_energy = n_post * DRIFT_PERCENT**2
         # Curves change in proportion to kep below this rate, and to its logarithm above.
         self._kep_scale = min(60 / float(self.times_s.max()), 1.0)
@@ -145,7 +155,7 @@ class ToftsModel:
 
         def solve(curves: np.ndarray) -> Columns:
             optimum = self._profile.best(curves)
-            limit = self._confidence.residual_limit(optimum.residual, optimum.energy)
+            limit = residual_limit(self.times_s, 2, optimum.residual, optimum.energy)
             lowest = self._profile.lowest_within(curves, optimum, limit)
             return {"kep": np.where(np.isfinite(optimum.energy), self._kep(lowest), np.nan)}
 
@@ -154,19 +164,18 @@ class ToftsModel:
     def _solve(self, curves: np.ndarray) -> Columns:
         optimum = self._profile.best(curves)
         ktrans, kep = optimum.amplitude, self._kep(optimum.x)
+        residual, energy = optimum.residual, optimum.energy
         kep[optimum.at_high] = self.kep_max
         kep[ktrans == 0] = 0
+        is_open = optimum.residual_at_high <= residual_limit(self.times_s, 2, residual, energy)
+        flat = (is_open & (energy < self._drift_energy)) | (residual >= UNEXPLAINED_SHARE * energy)
+        missing = ~np.isfinite(energy)
         status = np.full(len(curves), Status.FITTED, np.uint8)
         status[optimum.at_low] = Status.AT_BOUND
-        limit = self._confidence.residual_limit(optimum.residual, optimum.energy)
-        is_open = optimum.residual_at_high <= limit
-        drift = is_open & (optimum.energy < self._drift_energy)
         status[is_open] = Status.UNDETERMINED
-        status[drift | shows_no_uptake(optimum.residual, optimum.energy)] = Status.NO_SIGNAL
-        missing = ~np.isfinite(optimum.energy)
+        status[flat] = Status.NO_SIGNAL
         status[missing], ktrans[missing], kep[missing] = Status.NOT_FINITE, np.nan, np.nan
-        explained = r_squared(optimum.residual, optimum.total)
-        return {"ktrans": ktrans, "kep": kep, "r_squared": explained, "status": status}
+        return {"ktrans": ktrans, "kep": kep, "r_squared": optimum.r_squared, "status": status}
 
     def _kep(self, x: np.ndarray) -> np.ndarray:
         return self._kep_scale * np.expm1(x)

@@ -1,1 +1,0 @@
-"""The Tofts model of percent enhancement, which needs no T1."""
