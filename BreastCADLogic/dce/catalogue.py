@@ -1,4 +1,4 @@
-"""Every DCE feature but those of the Tofts fits, in the groups that are measured or omitted together."""
+"""Every DCE feature but those of location, in the groups that are measured or omitted together."""
 
 from ..core.feature import Feature, FeatureFamily
 from ..features.catalogue import MAX_DIAMETER, VOLUME
@@ -88,20 +88,10 @@ def _texture(
     ]
 
 
-SUBTRACTION_TEXTURE = _texture(
-    "dce.texture.",
-    "newell",
-    NEWELL_TEXTURE,
-    "Subtraction texture",
-    "32 equal-width levels of the one-minute subtraction, in-plane",
-)
-VOLUME_TEXTURE = _texture(
-    "dce.texture3d.",
-    "whitney",
-    WHITNEY_TEXTURE,
-    "3D texture",
-    "32 equal-count levels of the first post-contrast frame, on isotropic voxels",
-)
+SUBTRACTION_TEXTURE = _texture("dce.texture.", "newell", NEWELL_TEXTURE, "Subtraction texture",
+    "32 equal-width levels of the one-minute subtraction, in-plane")
+VOLUME_TEXTURE = _texture("dce.texture3d.", "whitney", WHITNEY_TEXTURE, "3D texture",
+    "32 equal-count levels of the first post-contrast frame, on isotropic voxels")
 
 _curve = FeatureFamily("dce.curve.", "kinetics", systems=WHITNEY)
 CURVE = [
@@ -195,6 +185,53 @@ BACKGROUND = [
         "The median early enhancement of the other breast's fibroglandular tissue.", headline=True),
     _background("enhancing_percent", "Background share enhancing", "%",
         "The share of that tissue with early enhancement above 20%."),
+]
+
+
+def _tofts(region: str, adjective: str, noun: str) -> list[Feature]:
+    fit = FeatureFamily(f"dce.{region}.", "kinetics", own_definition=True, trainable=False)
+    capped = FeatureFamily(f"dce.{region}.", "kinetics", own_definition=True, systems=NEWELL)
+    return [
+        fit("ktrans", f"{adjective} Ktrans of percent enhancement", "%/min",
+            f"Initial slope of the Tofts fit to the percent enhancement of the {noun}."),
+        fit("kep", f"{adjective} kep of percent enhancement", "1/min",
+            f"Washout rate of the Tofts fit to the percent enhancement of the {noun}."),
+        fit("kep_lower_limit", f"{adjective} kep, lower limit", "1/min", "Lower end of the 95% profile "
+            f"interval of the {noun}'s kep. Given even where kep is not determined."),
+        capped("ktrans_capped", f"{adjective} Ktrans, capped", "%/min",
+            f"Ktrans of the {noun}, fitted with kep at most the kep cap."),
+        capped("kep_capped", f"{adjective} kep, capped", "1/min",
+            f"kep of the {noun}, fitted with the kep cap as its upper bound."),
+        fit("r_squared", f"{adjective} Tofts R²", "",
+            f"1 − SSres/SStot of the Tofts fit to the {noun}, over all frames."),
+    ]
+
+
+TOFTS_REGIONS = {"hotspot": ("Hot-spot", "hot spot"), "lesion": ("Whole-lesion", "whole lesion")}
+TOFTS = {region: _tofts(region, *words) for region, words in TOFTS_REGIONS.items()}
+PERCENT_TOFTS = TOFTS["hotspot"] + TOFTS["lesion"]
+
+_fit = FeatureFamily("dce.quantitative.", "kinetics", trainable=False)
+_FITTED = "of the Tofts fit to the concentration from the lesion's mean signal."
+
+
+def _with_interval(name: str, title: str, unit: str, definition: str) -> list[Feature]:
+    doubt = "end of its 95% interval, from noise and the doubt in T1 and in the bolus's arrival."
+    low = _fit(f"{name}_low", f"{title}, lower limit", unit, f"The lower {doubt}")
+    high = _fit(f"{name}_high", f"{title}, upper limit", unit, f"The upper {doubt}")
+    value = _fit(name, title, unit, definition, headline=True, trainable=True, interval=(low.key, high.key))
+    return [value, low, high]
+
+
+QUANTITATIVE = [
+    *_with_interval("ktrans_per_min", "Ktrans", "1/min", f"The transfer constant {_FITTED}"),
+    _fit("kep_per_min", "kep", "1/min", f"Ktrans/ve {_FITTED}", trainable=True),
+    *_with_interval("ve", "ve", "", f"The extravascular extracellular volume fraction {_FITTED}"),
+    _fit("vp", "vp", "", f"The plasma volume fraction, in the extended model only, {_FITTED}",
+        trainable=True),
+    _fit("delay_s", "Bolus delay", "s", f"The lag of the tissue behind the input function {_FITTED}"),
+    _fit("r_squared", "Quantitative Tofts R²", "", f"1 − SSres/SStot {_FITTED}"),
+    _fit("t1_ms", "Pre-contrast T1", "ms", "The lesion's median pre-contrast T1, as given or assumed."),
 ]
 
 FEATURES = [

@@ -12,11 +12,11 @@ from .anatomy.location import add_location
 from .assessment import EARLY_KEY, LATE_CHANGE_KEY
 from .dynamics import LesionDynamics
 from .exam import DceExam
-from .features import tofts
 from .features.background import background_features
 from .features.kinetics import add_whitney_kinetics
 from .features.morphology import add_morphology
 from .features.texture import newell_texture, whitney_texture
+from .features.tofts import add_tofts
 from .features.uptake import add_uptake, functional_volumes_ml
 from .features.worst_curve import worst_curve
 from .maps import add_enhancement_maps, enhancement_maps, frames_used
@@ -51,12 +51,12 @@ def measure_lesion(exam: DceExam, lesion: Lesion, settings: DceSettings) -> Lesi
         result.add(newell_texture(corrected), prefix="dce.texture.", undefined=catalogue.UNIFORM)
     with result.attempt(keys_of(catalogue.VOLUME_TEXTURE)):
         result.add(whitney_texture(corrected), prefix="dce.texture3d.", undefined=catalogue.UNIFORM)
-    with result.attempt([*keys_of(tofts.FEATURES), "maps.ktrans", "maps.kep"]):
+    with result.attempt([*keys_of(catalogue.PERCENT_TOFTS), "maps.ktrans", "maps.kep"]):
         dropped = mask.count - np.count_nonzero(corrected.usable)
         result.facts |= frames_used(timeline)
         if dropped:
             result.facts["Voxels without a curve"] = f"{dropped} of {mask.count} (no or too little signal)"
-        tofts.add_tofts(result, corrected, settings)
+        add_tofts(result, corrected, settings)
     with result.attempt([*keys_of(catalogue.WORST_CURVE + catalogue.SHARES), *ENHANCEMENT_MAPS]):
         _add_curve_types(result, corrected, settings.enhancement_threshold)
     if reason := result.omitted.get(LATE_CHANGE_KEY):

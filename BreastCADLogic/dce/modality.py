@@ -5,10 +5,8 @@ from . import catalogue
 from .anatomy import location
 from .assessment import assess, suggest_findings
 from .detection import detect_lesions
-from .features import tofts
 from .measure import measure_lesion
 from .phantom import write_phantom
-from .quantitative import measure as quantitative
 from .reading import read_dce
 from .segmentation.seed import segment_lesion
 from .settings import DceSettings
@@ -36,7 +34,7 @@ MODALITY = Modality(
     name="dce",
     title="DCE-MRI",
     settings=DceSettings,
-    features=[*catalogue.FEATURES, *location.FEATURES, *tofts.FEATURES, *quantitative.FEATURES],
+    features=[*catalogue.FEATURES, *location.FEATURES, *catalogue.PERCENT_TOFTS, *catalogue.QUANTITATIVE],
     feature_sets=NEWELL_SETS,
     marks=("mask", "seed"),
     frame_axis=FrameAxis("times_s", "Time from injection", "s"),

@@ -6,10 +6,11 @@ from scipy.io import loadmat
 
 from BreastCADLogic.case.measurement import Measurement
 from BreastCADLogic.core.errors import InputError
+from BreastCADLogic.dce.catalogue import QUANTITATIVE
 from BreastCADLogic.dce.dynamics import Dynamics, LesionDynamics
 from BreastCADLogic.dce.exam import DceExam
 from BreastCADLogic.dce.quantitative import QuantitativeToftsModel, measured_input, parker_blood, parker_input
-from BreastCADLogic.dce.quantitative.measure import FEATURES, add_quantitative
+from BreastCADLogic.dce.quantitative.measure import add_quantitative
 from BreastCADLogic.dce.quantitative.sources import read_input_function
 from BreastCADLogic.dce.settings import DceSettings
 from BreastCADLogic.files.volumes.images import write_frames, write_image
@@ -114,7 +115,7 @@ def test_a_bound_is_never_given_as_a_value():
 def test_a_stated_t1_gives_every_feature_map_and_the_plot():
     result = measure(t1_ms=T1_MS)
     assert_true_values(result)
-    assert set(result.features) == {feature.key for feature in FEATURES}
+    assert set(result.features) == {feature.key for feature in QUANTITATIVE}
     fitted = result.plots[0].series[1]
     np.testing.assert_allclose(fitted.y, tissue_mm(np.array(fitted.x)), atol=0.005)
 

@@ -7,7 +7,9 @@ from scipy.optimize import brentq
 
 from BreastCADLogic.case.measurement import Measurement
 from BreastCADLogic.core.errors import InputError
-from BreastCADLogic.dce.features.tofts import FEATURES, add_tofts_features, add_tofts_maps, tofts_keys
+from BreastCADLogic.core.feature import keys_of
+from BreastCADLogic.dce.catalogue import PERCENT_TOFTS, TOFTS as BY_REGION
+from BreastCADLogic.dce.features.tofts import add_tofts_features, add_tofts_maps
 from BreastCADLogic.dce.settings import DceSettings
 from BreastCADLogic.dce.tofts import PLASMA_CURVES, ToftsModel, tofts_enhancement
 from BreastCADLogic.fitting import ProtocolError, Status
@@ -21,7 +23,7 @@ EARLY_PEAK = np.array([0.0, 199, 175, 157, 145])
 def features_of(times_s, curve, **settings):
     result = Measurement()
     plotted = add_tofts_features(result, "hotspot", times_s, curve, DceSettings(**settings))
-    assert list(result.features) == tofts_keys("hotspot")
+    assert list(result.features) == keys_of(BY_REGION["hotspot"])
     return result, {key.rpartition(".")[2]: value for key, value in result.features.items()}, plotted
 
 
@@ -127,7 +129,7 @@ def test_below_the_cap_the_capped_values_are_the_fitted_ones():
         [100, 100, 0.5, 0.5], rel=1e-4
     )
     assert plotted.y == pytest.approx(tofts(np.array(plotted.x), 100, 0.5), rel=1e-4)
-    assert {feature.key.rpartition(".")[2] for feature in FEATURES if feature.trainable} == {
+    assert {feature.key.rpartition(".")[2] for feature in PERCENT_TOFTS if feature.trainable} == {
         "ktrans_capped",
         "kep_capped",
     }

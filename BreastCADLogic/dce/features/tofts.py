@@ -6,18 +6,18 @@ import numpy as np
 
 from ...case.measurement import Measurement, Plot, PlotLine
 from ...core.errors import NotMeasurableError
-from ...core.feature import Feature
+from ...core.feature import keys_of
 from ...fitting.maps import MapStyle, parameter_maps, status_map
 from ...fitting.voxels import Status
 from ...imaging.blocks import block_about, block_size, block_sums
 from ...imaging.grid import Grid
 from ...imaging.mask import indices_of
+from ..catalogue import TOFTS, TOFTS_REGIONS
 from ..dynamics import LesionDynamics
 from ..settings import DceSettings
 from ..timeline import SUBTRACTION_S, TIME_LABEL
 from ..tofts import ToftsModel
 
-REGIONS = {"hotspot": ("Hot-spot", "hot spot"), "lesion": ("Whole-lesion", "whole lesion")}
 PLOTTED_POINTS = 121
 SPOILT_SHARE = 0.015
 """Of the hot spot's rise. A larger error in one frame can move kep by a tenth."""
@@ -33,46 +33,6 @@ UNDETERMINED = (
     "well, as when the curve peaks before the first post-contrast frame. Models use the capped values."
 )
 
-_DEFINITIONS = {
-    "ktrans": (
-        "Ktrans of percent enhancement",
-        "%/min",
-        "Initial slope of the Tofts fit to the percent enhancement of the {}.",
-    ),
-    "kep": (
-        "kep of percent enhancement",
-        "1/min",
-        "Washout rate of the Tofts fit to the percent enhancement of the {}.",
-    ),
-    "kep_lower_limit": (
-        "kep, lower limit",
-        "1/min",
-        "Lower end of the 95% profile interval of the {}'s kep. Given even where kep is not determined.",
-    ),
-    "ktrans_capped": ("Ktrans, capped", "%/min", "Ktrans of the {}, fitted with kep at most the kep cap."),
-    "kep_capped": ("kep, capped", "1/min", "kep of the {}, fitted with the kep cap as its upper bound."),
-    "r_squared": ("Tofts R²", "", "1 − SSres/SStot of the Tofts fit to the {}, over all frames."),
-}
-
-FEATURES = [
-    Feature(
-        f"dce.{region}.{name}",
-        f"{adjective} {title}",
-        unit,
-        definition.format(noun),
-        "kinetics",
-        systems=("newell",) if name.endswith("_capped") else (),
-        own_definition=True,
-        trainable=name.endswith("_capped"),
-    )
-    for region, (adjective, noun) in REGIONS.items()
-    for name, (title, unit, definition) in _DEFINITIONS.items()
-]
-
-
-def tofts_keys(region: str) -> list[str]:
-    return [f"dce.{region}.{name}" for name in _DEFINITIONS]
-
 
 def add_tofts(result: Measurement, lesion: LesionDynamics, settings: DceSettings) -> None:
     """Record the fits to the hot spot and the whole lesion, with their plot, and the maps."""
@@ -82,7 +42,7 @@ def add_tofts(result: Measurement, lesion: LesionDynamics, settings: DceSettings
         ("lesion", lesion.usable, slice(None)),
     ):
         curve = lesion.mean_curve_percent(voxels)
-        lines.append(timeline.line(REGIONS[region][1].capitalize(), curve))
+        lines.append(timeline.line(TOFTS_REGIONS[region][1].capitalize(), curve))
         if fitted := add_tofts_features(result, region, timeline.times_s[kept], curve[kept], settings):
             lines.append(fitted)
     result.plots.append(Plot("Enhancement", TIME_LABEL, "Enhancement (%)", lines))
@@ -94,8 +54,9 @@ def add_tofts_features(
     result: Measurement, region: str, times_s: np.ndarray, percent: np.ndarray, settings: DceSettings
 ) -> PlotLine | None:
     """Record the fit to one curve of `region`, "hotspot" or "lesion". Returns the fitted curve, if any."""
-    prefix, (adjective, noun) = f"dce.{region}.", REGIONS[region]
-    with result.attempt(tofts_keys(region)):
+    keys, (adjective, noun) = keys_of(TOFTS[region]), TOFTS_REGIONS[region]
+    ktrans_key, kep_key, limit_key, _, capped_kep_key, _ = keys
+    with result.attempt(keys):
         model, capped_model = _models(tuple(times_s), settings.plasma_curve, settings.kep_cap_per_min)
         fit, capped = model.fit(percent), capped_model.fit(percent)
         if fit.status == Status.NOT_FINITE:
@@ -103,13 +64,13 @@ def add_tofts_features(
         lower_limit = float(model.kep_lower_limit(percent))
         values = np.array([fit.ktrans, fit.kep, lower_limit, capped.ktrans, capped.kep, fit.r_squared])
         constant = f"The signal of the {noun} does not change."
-        result.add(dict(zip(_DEFINITIONS, values, strict=True)), prefix=prefix, undefined=constant)
+        result.add(dict(zip(keys, values, strict=True)), undefined=constant)
         if fit.status == Status.NO_SIGNAL:
-            rates = [prefix + name for name in ("kep", "kep_lower_limit", "kep_capped")]
-            result.omit(rates, f"The {noun} shows no uptake of contrast, so it has no washout rate.")
+            reason = f"The {noun} shows no uptake of contrast, so it has no washout rate."
+            result.omit([kep_key, limit_key, capped_kep_key], reason)
             return None
         if fit.status == Status.UNDETERMINED:
-            result.omit([prefix + "ktrans", prefix + "kep"], UNDETERMINED.format(noun, lower_limit))
+            result.omit([ktrans_key, kep_key], UNDETERMINED.format(noun, lower_limit))
             result.facts[f"{adjective} kep"] = f"at least {lower_limit:.2f} /min"
         elif fit.status == Status.AT_BOUND:
             result.facts[f"{adjective} kep"] = "at its lower bound, 0: the curve keeps rising"

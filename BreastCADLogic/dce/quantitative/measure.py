@@ -8,7 +8,6 @@ from scipy import ndimage
 
 from ...case.measurement import Measurement, Plot, PlotLine
 from ...core.errors import NotMeasurableError
-from ...core.feature import Feature, FeatureFamily
 from ...fitting.maps import MapStyle, parameter_maps, status_map
 from ...fitting.voxels import Status
 from ...imaging.mask import Mask
@@ -46,35 +45,6 @@ STYLES = {
     "t1_ms": MapStyle("Pre-contrast T1", "ms", (0.0, 3000.0), "viridis"),
 }
 WITH_INTERVALS = ("ktrans_per_min", "ve")
-_FITTED = "of the Tofts fit to the concentration from the lesion's mean signal."
-_DEFINITIONS = {
-    "ktrans_per_min": f"The transfer constant {_FITTED}",
-    "kep_per_min": f"Ktrans/ve {_FITTED}",
-    "ve": f"The extravascular extracellular volume fraction {_FITTED}",
-    "vp": f"The plasma volume fraction, in the extended model only, {_FITTED}",
-    "delay_s": f"The lag of the tissue behind the input function {_FITTED}",
-    "r_squared": f"1 − SSres/SStot {_FITTED}",
-    "t1_ms": "The lesion's median pre-contrast T1, as given or assumed.",
-}
-
-
-def _features(name: str) -> list[Feature]:
-    title, unit, *_ = STYLES[name]
-    family = FeatureFamily(PREFIX, "kinetics", trainable=False)
-    if name not in WITH_INTERVALS:
-        return [family(name, title, unit, _DEFINITIONS[name], trainable=name in ("kep_per_min", "vp"))]
-    doubt = "end of its 95% interval, from noise and the doubt in T1 and in the bolus's arrival."
-    low = family(f"{name}_low", f"{title}, lower limit", unit, f"The lower {doubt}")
-    high = family(f"{name}_high", f"{title}, upper limit", unit, f"The upper {doubt}")
-    ends = (low.key, high.key)
-    return [
-        family(name, title, unit, _DEFINITIONS[name], headline=True, trainable=True, interval=ends),
-        low,
-        high,
-    ]
-
-
-FEATURES = [feature for name in STYLES for feature in _features(name)]
 
 
 def add_quantitative(
@@ -94,7 +64,14 @@ def add_quantitative(
         signal = np.column_stack([frame.voxels[lesion.inside] for frame in lesion.block.frames]).astype(float)
         concentration = to_mm(signal, np.where(tissue, t1_ms, np.nan))
         input_function, input_words = input_function_of(exam, settings)
-        _check_usable(result, float(np.isfinite(concentration).all(axis=1).mean()))
+        if (share := np.isfinite(concentration).all(axis=1).mean()) < QUIET_USABLE_SHARE:
+            problem = (
+                f"{1 - share:.0%} of the lesion has no concentration: T1 or the baseline is missing there, "
+                f"or the signal is {TOO_HIGH}"
+            )
+            if share < LEAST_USABLE_SHARE:
+                raise NotMeasurableError(problem)
+            result.warnings.append(problem)
 
         # Signal is averaged first: one voxel near saturation or at a clip can have any concentration.
         mean_signal, median_t1_ms = signal[tissue].mean(axis=0), float(np.median(t1_ms[tissue]))
@@ -162,17 +139,6 @@ def _smoothed(curves: np.ndarray, mask: Mask) -> np.ndarray:
     sigmas = MAP_BLUR_MM / mask.grid.spacing_mm * (np.arange(3) != mask.grid.slice_axis)
     sums = ndimage.gaussian_filter(volumes, (*sigmas, 0), mode="constant")[mask.voxels]
     return sums[:, :-1] / np.where(known, sums[:, -1], np.nan)[:, np.newaxis]
-
-
-def _check_usable(result: Measurement, share: float) -> None:
-    problem = (
-        f"{1 - share:.0%} of the lesion has no concentration: T1 or the baseline is missing there, or the "
-        f"signal is {TOO_HIGH}"
-    )
-    if share < LEAST_USABLE_SHARE:
-        raise NotMeasurableError(problem)
-    if share < QUIET_USABLE_SHARE:
-        result.warnings.append(problem)
 
 
 def _values(fit: QuantitativeToftsFit, t1_ms: np.ndarray | float) -> dict[str, np.ndarray]:
