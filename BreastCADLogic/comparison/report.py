@@ -38,9 +38,7 @@ def _tiles(
         masks = {title: _union(visit, view, names) for title, (visit, names, _) in visits.items()}
         if not (drawn := [mask for mask in masks.values() if mask]):
             continue
-        longest_mm = max(
-            (mask.grid.spacing_mm * mask.voxels.shape)[np.array(mask.grid.shape) > 1].max() for mask in drawn
-        )
+        longest_mm = max(mask.size_mm[np.array(mask.grid.shape) > 1].max() for mask in drawn)
         field_mm = max(_FIELD_SHARE * longest_mm, _LEAST_FIELD_MM * is_volume)
         pair: list[Tile | None] = []
         for title, (visit, _, direction) in visits.items():
@@ -48,7 +46,7 @@ def _tiles(
             if mask := masks[title]:
                 centre_lps = mask.grid.to_lps(centre_of(mask.window))
             elif shift_lps_mm is not None and visit.shows_whole_exam:
-                centre_lps = drawn[0].grid.to_lps(drawn[0].centroid_index) + direction * shift_lps_mm
+                centre_lps = drawn[0].centre_lps + direction * shift_lps_mm
                 caption += ", the same place"
             else:
                 pair.append(None)
@@ -70,26 +68,19 @@ def _tile(
 ) -> Tile | None:
     """A square of side `field_mm`, black where the picture ends, so that both visits have one scale."""
     grid = image.grid
+    if not grid.holds(centre_lps):
+        return None
     plane = Plane.anatomical(grid, grid.slice_axis) if is_volume else Plane(across=0)
     centre = np.rint(grid.to_index(centre_lps)).astype(int)
-    if (centre < 0).any() or (centre >= grid.shape).any():
-        return None
-    reach = np.ceil(field_mm / 2 / grid.spacing_mm).astype(int)
-    square = tuple(map(slice, centre - reach, centre + reach + 1))
-    seen = tuple(
-        slice(max(span.start, 0), min(span.stop, size)) for span, size in zip(square, grid.shape, strict=True)
-    )
+    reach = np.ceil(field_mm / 2 / grid.spacing_mm).astype(int) * (np.arange(3) != plane.across)
+    cut, seen = tuple(map(slice, centre - reach, centre + reach + 1)), grid.about(centre, field_mm / 2)
     if mask:
+        cut = widest_cut(mask, cut, plane.across)
         low, high = grey_window(image, seen, mask)
     else:
         # Noise must not be stretched to look like a lesion.
         low, high = np.nanpercentile(image.voxels[seen], (0.2, 100))
         high = max(high, np.nanpercentile(image.voxels[::2, ::4, ::4], 99.8))
-    cut = widest_cut(
-        mask or Mask(grid, tuple(map(slice, centre, centre + 1)), np.ones((1, 1, 1), bool)),
-        square,
-        plane.across,
-    )
     padded = Image(np.nan_to_num(values_in(image.voxels, grid.whole, cut), nan=low), grid.crop(cut))
     outline = mask and Mask.from_voxels(values_in(mask.voxels, mask.window, cut) == 1, padded.grid)
     return draw_tile(caption, padded, padded.grid.whole, plane, grey_range=(low, high), outline=outline)

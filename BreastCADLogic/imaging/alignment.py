@@ -81,17 +81,11 @@ def pixel_for_pixel(shape: tuple[int, ...], grid: Grid, file_name: str) -> Grid:
 
 
 def _check_inside(mask: Mask, source: Grid, grid: Grid, title: str) -> None:
-    def are_outside(points_lps: np.ndarray) -> np.ndarray:
-        indices = grid.to_index(points_lps)
-        reach = 0.5 + CORNER_TOLERANCE_VOXELS
-        return np.any((indices < -reach) | (indices > np.subtract(grid.shape, 1) + reach), axis=-1)
-
-    if not are_outside(source.corners_lps()).any():
+    if grid.holds(source.corners_lps(), CORNER_TOLERANCE_VOXELS).all():
         return
-    count_outside = sum(
-        np.count_nonzero(are_outside(source.to_lps(np.insert(np.argwhere(plane), 0, index, axis=1))))
-        for index, plane in enumerate(mask.voxels)
-    )
+    # Plane by plane, since the mask may be huge.
+    planes = (np.insert(np.argwhere(plane), 0, index, axis=1) for index, plane in enumerate(mask.voxels))
+    count_outside = sum(np.sum(~grid.holds(source.to_lps(each), CORNER_TOLERANCE_VOXELS)) for each in planes)
     if count_outside > MOST_SHARE_OUTSIDE * mask.count:
         raise OutsideImageError(
             f"{title} lies {count_outside / mask.count:.0%} outside the image. It spans "

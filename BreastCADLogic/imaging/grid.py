@@ -117,9 +117,10 @@ class Grid:
         """The window of one voxel, grown by `reach_mm`."""
         return self.grow(tuple(slice(at, at + 1) for at in np.asarray(index, int).tolist()), reach_mm)
 
-    def holds(self, indices: ArrayLike) -> np.ndarray:
-        """Whether each whole index, of shape (..., 3), is that of a voxel."""
-        return np.all(np.greater_equal(indices, 0) & np.less(indices, self.shape), axis=-1)
+    def holds(self, points_lps: ArrayLike, margin_voxels: float = 0) -> np.ndarray:
+        """Whether each point, of shape (..., 3), lies in a voxel."""
+        from_corner = self.to_index(points_lps) + 0.5
+        return np.all((from_corner >= -margin_voxels) & (from_corner - margin_voxels < self.shape), axis=-1)
 
     def slabs(self) -> list[Window]:
         """Runs of slices that together make the grid, each small enough to work on in the cache."""

@@ -42,8 +42,7 @@ def carry_mask(mask: Mask, anatomy: Image, targets: Sequence[Image]) -> tuple[Ma
         The shift in mm (L, P, S), from where the mask lies to where the targets show it.
     """
     whole = targets[0].grid
-    centres = whole.to_index(mask.grid.crop(mask.window).to_lps(np.argwhere(mask.voxels)))
-    in_view = ((centres > -0.5) & (centres < np.subtract(whole.shape, 0.5))).all(axis=1)
+    centres, in_view = whole.to_index(mask.points_lps), whole.holds(mask.points_lps)
     if in_view.mean() < LEAST_SHARE_IN_VIEW:
         raise NotMeasurableError(f"{1 - in_view.mean():.0%} of the lesion lies outside its images.")
     ends = np.rint([centres[in_view].min(axis=0), centres[in_view].max(axis=0) + 1 - 1e-6]).astype(int)

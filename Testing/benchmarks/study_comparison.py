@@ -31,7 +31,7 @@ def analysed(patient, out, clicked):
 
 
 def correlation(first, second):
-    return register(first, second, IDENTITY_DETAIL_MM).correlation
+    return register(first, second, IDENTITY_DETAIL_MM)[1]
 
 
 def phantoms(folder):

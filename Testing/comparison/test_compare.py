@@ -11,7 +11,7 @@ import pytest
 from BreastCADLogic import Box, CaseRequest, InputError, Outline
 from BreastCADLogic.cli.main import run
 from BreastCADLogic.comparison import ComparisonSettings, compare
-from BreastCADLogic.dce.phantom import DcePhantom
+from BreastCADLogic.dce import DcePhantom, DceSettings
 from BreastCADLogic.imaging.mask import Mask
 from BreastCADLogic.jobs import run_case
 from Testing.files import builders as build
@@ -118,7 +118,11 @@ def test_patient_ids_decide_though_none_is_stored(tmp_path):
     [({"motion": "off"}, True), ({"membership_threshold": 0.3}, True), ({"plasma_curve": "fast"}, False)],
 )
 def test_only_settings_that_change_the_sizes_are_refused(visits, tmp_path, setting, is_refused, capsys):
-    later = edited(visits[1], tmp_path / "later", lambda document: document["settings"].update(setting))
+    def edit(document):
+        document["settings"].update(setting)
+        document["lesions"][0]["context"]["method"] = DceSettings(**setting).method()
+
+    later = edited(visits[1], tmp_path / "later", edit)
     assert run(["compare", str(visits[0]), str(later), "--out", str(tmp_path / "out")]) == 2 * is_refused
     assert ("same settings" in capsys.readouterr().err) == is_refused
 

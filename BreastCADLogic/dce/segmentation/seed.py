@@ -53,17 +53,17 @@ def segment_lesion(exam: DceExam, seed: Mark, settings: DceSettings) -> Mask:
     assert isinstance(seed, Seed)
     grid, point = exam.frames[0].grid, (seed.left_mm, seed.posterior_mm, seed.superior_mm)
     where = "The seed at L {:.1f}, P {:.1f}, S {:.1f} mm".format(*point)
-    index = np.rint(grid.to_index(point))
-    if not grid.holds(index):
+    if not grid.holds(point):
         raise InputError(
             f"{where} lies outside the exam ({grid.describe_extent()}). "
             "Give LPS coordinates: from Slicer's RAS, negate the first two."
         )
+    index = np.rint(grid.to_index(point)).astype(int)
     try:
         searched, mass = SearchedExam(exam, settings), settings.lesion_type != "non-mass"
         # The click may be in a necrotic centre that is wider than the box.
         for box_mm in (settings.box_mm, 2 * settings.box_mm):
-            *_, region = growing_region(searched, index.astype(int), box_mm, mass=mass)
+            *_, region = growing_region(searched, index, box_mm, mass=mass)
             if region:
                 break
     except NotMeasurableError as cause:
