@@ -9,18 +9,12 @@ from ..core.errors import NotMeasurableError
 from ..imaging.mask import Mask
 from .catalogue import DARKEST_ADC
 from .preprocessing import DecaySignals
+from .scanner import weighted_sums
 from .settings import DwiSettings
 
-BLOCK_WIDTH = 3
 LEAST_BLOCK_VOXELS = 3
-LEVELS = (
-    ("Very low", 0.9e-3),
-    ("Low", 1.3e-3),
-    ("Intermediate", 1.7e-3),
-    ("High", 2.1e-3),
-    ("Very high", np.inf),
-)
-"""Each with its upper limit in mm²/s."""
+LEVELS = {"Very low": 0.9e-3, "Low": 1.3e-3, "Intermediate": 1.7e-3, "High": 2.1e-3}
+"""Each with its upper limit in mm²/s. Beyond them it is very high."""
 
 
 def darkest_adc(adc: np.ndarray, curves: DecaySignals, weighted_frame: int, mask: Mask) -> float:
@@ -29,28 +23,27 @@ def darkest_adc(adc: np.ndarray, curves: DecaySignals, weighted_frame: int, mask
     `adc` and `curves` hold one entry per mask voxel. Suppressed fat and noise also have a low ADC but, unlike
     restricted tissue, are dark in the diffusion-weighted image; such voxels are left out.
     """
-    from ..imaging.blocks import block_size, block_sums
-
     weighted_signal = curves.signal[:, weighted_frame]
     usable = curves.is_tissue & (adc > 0) & (weighted_signal > 2 * curves.background)
     if usable.any():
         usable &= weighted_signal >= np.median(weighted_signal[usable]) / 2
     region, voxels = np.zeros_like(mask.voxels), np.zeros(mask.voxels.shape)
-    region[mask.voxels], voxels[mask.voxels] = usable, adc
-    size = block_size(BLOCK_WIDTH, 1, mask.grid.slice_axis)
-    counts = block_sums(region, region, size)
+    region[mask.voxels], voxels[mask.voxels] = usable, np.where(usable, adc, 0)
+    block = [np.eye(size, k=-1) + np.eye(size) + np.eye(size, k=1) for size in region.shape]
+    block[mask.grid.slice_axis] = np.eye(region.shape[mask.grid.slice_axis])
+    counts, sums = (weighted_sums(values, block)[region] for values in (region, voxels))
     if counts.max(initial=0) < LEAST_BLOCK_VOXELS:
         raise NotMeasurableError(
             f"No slice has {LEAST_BLOCK_VOXELS} adjacent voxels with a decaying signal above the noise."
         )
-    return float(block_sums(voxels, region, size)[counts == counts.max()].min() / counts.max())
+    return float(sums[counts == counts.max()].min() / counts.max())
 
 
 def assess(features: Mapping[str, float | None], settings: DwiSettings) -> list[Assessment]:
     if (adc := features.get(DARKEST_ADC)) is None:
         return []
     shown = round(adc, 5)  # The level must agree with the figure that is printed.
-    level = next(title for title, limit in LEVELS if shown <= limit)
-    limits = ", ".join(f"{title.lower()} up to {limit * 1e3:g}" for title, limit in LEVELS[:-1])
+    level = next((title for title, limit in LEVELS.items() if shown <= limit), "Very high")
+    limits = ", ".join(f"{title.lower()} up to {limit * 1e3:g}" for title, limit in LEVELS.items())
     explanation = f"The darkest part has an ADC of {shown * 1e3:.2f} × 10⁻³ mm²/s. The levels are {limits}."
     return [Assessment("adc_level", "ADC level", level, explanation)]

@@ -1,7 +1,6 @@
 """The diffusion maps and the catalogue of their features."""
 
-import dataclasses
-from dataclasses import dataclass
+from typing import NamedTuple
 
 from ..core.feature import Feature, FeatureFamily
 from ..features.catalogue import MAX_DIAMETER, VOLUME
@@ -13,8 +12,7 @@ DARKEST_ADC = "dwi.darkest_adc"
 CLINICAL = "adc_clinical"
 
 
-@dataclass(frozen=True)
-class DiffusionMap:
+class DiffusionMap(NamedTuple):
     title: str
     fit: str
     parameter: str
@@ -47,21 +45,10 @@ FIT_TITLES = {
     "kurtosis": "Kurtosis",
 }
 """The fits that have R² and status maps. The other two draw a line through two points."""
-
-
-def r_squared_key(fit: str) -> str:
-    return f"dwi.r_squared.{fit}"
-
-
-def _features_of(name: str, described: DiffusionMap) -> list[Feature]:
-    systems = () if name == CLINICAL else ("sun",)
-    return [
-        dataclasses.replace(entry, headline=True) if entry.key.endswith(".Mean") else entry
-        for entry in radiomics_catalogue(f"dwi.{name}.", described.title, described.unit, systems)
-    ]
-
-
-MAP_FEATURES = {name: _features_of(name, described) for name, described in MAPS.items()}
+MAP_FEATURES = {
+    name: [*radiomics_catalogue(f"dwi.{name}.", each.title, each.unit, () if name == CLINICAL else ("sun",))]
+    for name, each in MAPS.items()
+}
 _quality = FeatureFamily("dwi.quality.", "quality", own_definition=True, trainable=False)
 FEATURES = (
     VOLUME,
@@ -77,7 +64,7 @@ FEATURES = (
     ),
     *(
         Feature(
-            r_squared_key(fit),
+            f"dwi.r_squared.{fit}",
             f"{title} R²",
             "",
             "The mean over the lesion of each voxel's R², on the b-values that the model uses.",

@@ -4,12 +4,12 @@ import math
 from collections.abc import Mapping
 
 import numpy as np
-from scipy import ndimage
 
 from ..case.measurement import LesionMeasurement
 from ..core.errors import NotMeasurableError
+from ..imaging.image import Image
 from ..imaging.mask import Mask
-from .catalogue import CLINICAL, FIT_TITLES, r_squared_key
+from .catalogue import CLINICAL, FIT_TITLES
 from .exam import DwiExam
 from .maps import SupportedModels
 from .preprocessing import DecaySignals
@@ -36,10 +36,12 @@ def add_fit_quality(
     """Add each fit's mean R², and say why the fits are too poor to score, if they are."""
     means = {}
     for name in FIT_TITLES:
-        with measured.attempt([r_squared_key(name)]):
-            protocol.require(name)
-            means[name] = _mean_r_squared(protocol.models[name].used, values[f"{name}_r_squared"])
-            measured.add({r_squared_key(name): means[name]})
+        with measured.attempt([key := f"dwi.r_squared.{name}"]):
+            if protocol.require(name).used.sum() == 2:
+                raise NotMeasurableError("A line through two b-values always fits, so R² says nothing.")
+            if not (fitted := np.isfinite(r_squared := values[f"{name}_r_squared"])).any():
+                raise NotMeasurableError("No voxel of the lesion could be fitted.")
+            means[name] = measured.features[key] = float(r_squared[fitted].mean(dtype=float))
     if len(means) > 1:
         # Over a wide range of b, sound tissue is not mono-exponential either: the other models decide.
         means.pop("adc", None)
@@ -56,8 +58,7 @@ def add_fit_quality(
             f"{FIT_TITLES[worst]} fit: mean R² {math.floor(means[worst] * 100) / 100} is below "
             f"{LEAST_R_SQUARED}. Check for motion, low signal or a misplaced mask."
         )
-    if CLINICAL in protocol.models:
-        model = protocol.models[CLINICAL]
+    if model := protocol.models.get(CLINICAL):
         weighted = np.flatnonzero(model.used)[-1]
         if np.mean(curves.signal[:, weighted] < LEAST_WEIGHTED_BACKGROUNDS * curves.background) > 0.5:
             return (
@@ -67,16 +68,23 @@ def add_fit_quality(
     return ""
 
 
-def add_signal_to_noise(measured: LesionMeasurement, exam: DwiExam, mask: Mask, noise_sd: float) -> None:
+def add_signal_to_noise(measured: LesionMeasurement, exam: DwiExam, mask: Mask) -> None:
     """At the highest b-value, before any correction."""
+    import SimpleITK as sitk  # Already loaded for N4, where SciPy would add a fifth to a small case's time.
+
+    from ..imaging.sitk import to_sitk
+
     window = mask.grid.grow(mask.window, RIM_MM)
     inside, signal = mask.within(window), exam.frames[-1].voxels[window].astype(float)
-    rim = ndimage.distance_transform_edt(~inside, mask.grid.spacing_mm) <= RIM_MM + 1e-6
+    lesion_image = to_sitk(Image(inside, mask.grid.crop(window)))
+    distances_mm = sitk.SignedMaurerDistanceMap(lesion_image, squaredDistance=False, useImageSpacing=True)
+    rim = sitk.GetArrayViewFromImage(distances_mm) <= RIM_MM + 1e-6
     lesion, around = (
         signal[part].mean() if part.any() else math.nan
         for part in np.isfinite(signal) & [inside, rim & ~inside]
     )
-    ratios = {"snr": lesion / (noise_sd or math.nan), "cnr": (lesion - around) / (noise_sd or math.nan)}
+    noise_sd = exam.levels.noise_sd or math.nan
+    ratios = {"snr": lesion / noise_sd, "cnr": (lesion - around) / noise_sd}
     measured.add(
         ratios, prefix="dwi.quality.", undefined="It needs air with noise, and tissue about the lesion."
     )
@@ -90,11 +98,8 @@ def frame_out_of_line(exam: DwiExam, mask: Mask) -> str:
     """
     signal = np.array([frame.voxels[mask.window][mask.voxels] for frame in exam.frames], float)
     signal = signal[:, np.isfinite(signal).all(axis=0)]
-    if (
-        len(signal) < 3
-        or signal.shape[1] < LEAST_VOXELS_FOR_ERRORS
-        or (mean := signal.mean(axis=1)).min() <= 0
-    ):
+    frame_count, voxel_count = signal.shape
+    if frame_count < 3 or voxel_count < LEAST_VOXELS_FOR_ERRORS or (mean := signal.mean(axis=1)).min() <= 0:
         return ""
     b_values = exam.b_values
     share = ((b_values[1:-1] - b_values[:-2]) / (b_values[2:] - b_values[:-2]))[:, np.newaxis]
@@ -103,7 +108,7 @@ def frame_out_of_line(exam: DwiExam, mask: Mask) -> str:
         return values[1:-1] - (1 - share) * values[:-2] - share * values[2:]
 
     excess = over_line(np.log(mean[:, np.newaxis]))[:, 0]
-    error = over_line(signal / mean[:, np.newaxis]).std(axis=1) / math.sqrt(signal.shape[1] - 1)
+    error = over_line(signal / mean[:, np.newaxis]).std(axis=1) / math.sqrt(voxel_count - 1)
     # Neighbouring voxels share much of their noise in an interpolated image, so both margins are needed.
     beyond = excess - MOST_EXCESS - STANDARD_ERRORS * error
     beyond[mean[1:-1] * -np.expm1(-excess) < LEAST_EXCESS_SHARE * mean[0]] = 0
@@ -116,12 +121,3 @@ def frame_out_of_line(exam: DwiExam, mask: Mask) -> str:
         f"b = {before:g} to {after:g}, which diffusion cannot cause. "
         "Check these images for motion or lost signal."
     )
-
-
-def _mean_r_squared(used_b_values: np.ndarray, r_squared: np.ndarray) -> float:
-    if used_b_values.sum() == 2:
-        raise NotMeasurableError("A line through two b-values always fits, so R² says nothing.")
-    fitted = r_squared[np.isfinite(r_squared)]
-    if not fitted.size:
-        raise NotMeasurableError("No voxel of the lesion could be fitted.")
-    return float(fitted.mean(dtype=float))

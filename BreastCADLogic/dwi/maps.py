@@ -10,7 +10,6 @@ from ..case.measurement import Measurement
 from ..core.errors import NotMeasurableError
 from ..fitting.maps import MapStyle, parameter_maps, status_map
 from ..imaging.grid import Grid
-from ..imaging.parameter_map import ParameterMap
 from .catalogue import CLINICAL, FIT_TITLES, MAPS
 from .models import AdcModel, IvimModel, KurtosisModel, StretchedModel
 from .models.decay import B_TOLERANCE, DecayFit, DecayModel
@@ -19,10 +18,6 @@ from .settings import DwiSettings
 
 CLINICAL_B = 800
 CLINICAL_B_RANGE = (600, 1000)
-
-_STYLES = {
-    name: MapStyle(entry.title, entry.unit, entry.display_range, "viridis") for name, entry in MAPS.items()
-} | {f"{fit}_r_squared": MapStyle(f"{title} R²", "", (0.8, 1)) for fit, title in FIT_TITLES.items()}
 
 
 class SupportedModels:
@@ -45,13 +40,25 @@ class SupportedModels:
             except NotMeasurableError as reason:
                 self.unsupported[fit] = str(reason)
 
-    def require(self, fit: str) -> None:
+    def require(self, fit: str) -> DecayModel:
+        """That fit's model, or `NotMeasurableError` with the reason."""
         if fit in self.unsupported:
             raise NotMeasurableError(self.unsupported[fit])
+        return self.models[fit]
 
     def fit(self, curves: DecaySignals) -> dict[str, np.ndarray]:
-        """Each voxel's values, by map name."""
-        return _map_values({name: fit_model(model, curves) for name, model in self.models.items()})
+        """Each voxel's values by map name, as precise as the map files, which so give equal features."""
+        values: dict[str, np.ndarray] = {}
+        for name, model in self.models.items():
+            fit = fit_model(model, curves)
+            fitted = {key: getattr(fit, entry.parameter) for key, entry in MAPS.items() if entry.fit == name}
+            values |= {key: array.astype(np.float32) for key, array in fitted.items()}
+            if name in FIT_TITLES:
+                values |= {
+                    f"{name}_r_squared": fit.r_squared.astype(np.float32),
+                    f"{name}_status": fit.status,
+                }
+        return values
 
     def fit_lesion(self, curves: DecaySignals) -> dict[str, np.ndarray]:
         """As `fit`, with the same last digits however the file orders the voxels."""
@@ -60,10 +67,29 @@ class SupportedModels:
         places = order.argsort()
         return {name: values[places] for name, values in self.fit(curves.of(order)).items()}
 
-    def omit_unsupported_maps(self, measurement: Measurement) -> None:
+    def add_maps(
+        self,
+        to: Measurement,
+        values: Mapping[str, np.ndarray],
+        inside: np.ndarray,
+        grid: Grid,
+        settings: DwiSettings,
+    ) -> None:
+        """What `fit` gives, put back on a grid, and why each other map is absent."""
         for name, entry in MAPS.items():
-            if entry.fit in self.unsupported:
-                measurement.omit([f"maps.{name}"], self.unsupported[entry.fit])
+            with to.attempt([f"maps.{name}"]):
+                self.require(entry.fit)
+                headline = not to.maps or name in ("ivim_d", "dki_k")
+                style = MapStyle(entry.title, entry.unit, entry.display_range, "viridis", headline)
+                (made,) = parameter_maps({name: style}, {name: values[name]}, inside, grid)
+                to.maps.append(dataclasses.replace(made, bin_width=entry.bin_width(settings)))
+        titles = {fit: title for fit, title in FIT_TITLES.items() if fit in self.models}
+        styles = {f"{fit}_r_squared": MapStyle(f"{title} R²", "", (0.8, 1)) for fit, title in titles.items()}
+        to.maps += parameter_maps(styles, {name: values[name] for name in styles}, inside, grid)
+        for fit, title in titles.items():
+            to.maps.append(
+                status_map(f"{fit}_status", f"{title} fit status", values[f"{fit}_status"], inside, grid)
+            )
 
 
 def fit_model(model: DecayModel, curves: DecaySignals) -> DecayFit:
@@ -71,37 +97,6 @@ def fit_model(model: DecayModel, curves: DecaySignals) -> DecayFit:
         return model.fit(curves.signal, background=curves.background)
     assert isinstance(model, IvimModel | StretchedModel)
     return model.fit(curves.signal)
-
-
-def _map_values(fits: Mapping[str, DecayFit]) -> dict[str, np.ndarray]:
-    """In the precision of the map files, so that features can be redone from those."""
-    values = {
-        name: getattr(fits[entry.fit], entry.parameter) for name, entry in MAPS.items() if entry.fit in fits
-    }
-    values |= {f"{fit}_r_squared": fits[fit].r_squared for fit in FIT_TITLES if fit in fits}
-    statuses = {f"{fit}_status": fits[fit].status for fit in FIT_TITLES if fit in fits}
-    return {name: array.astype(np.float32) for name, array in values.items()} | statuses
-
-
-def as_maps(
-    values: Mapping[str, np.ndarray], inside: np.ndarray, grid: Grid, settings: DwiSettings
-) -> list[ParameterMap]:
-    """What `Protocol.fit` gives, put back on a grid."""
-    maps = parameter_maps(_STYLES, {name: values[name] for name in _STYLES if name in values}, inside, grid)
-    headlines = (maps[0].name, "ivim_d", "dki_k")
-    maps = [
-        dataclasses.replace(
-            part, headline=part.name in headlines, bin_width=MAPS[part.name].bin_width(settings)
-        )
-        if part.name in MAPS
-        else part
-        for part in maps
-    ]
-    return maps + [
-        status_map(f"{fit}_status", f"{title} fit status", values[f"{fit}_status"], inside, grid)
-        for fit, title in FIT_TITLES.items()
-        if f"{fit}_status" in values
-    ]
 
 
 def _clinical_model(b_values: np.ndarray) -> AdcModel:

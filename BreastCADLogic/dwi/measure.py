@@ -15,9 +15,9 @@ from .assessment import darkest_adc
 from .catalogue import CLINICAL, DARKEST_ADC, FIT_TITLES, MAP_FEATURES, MAPS
 from .exam import DwiExam
 from .fit_quality import add_fit_quality, add_signal_to_noise, frame_out_of_line
-from .maps import SupportedModels, as_maps, fit_model
+from .maps import SupportedModels, fit_model
 from .models.ivim import LEAST_FRACTION
-from .preprocessing import DecaySignals, correction_of, lesion_curves
+from .preprocessing import DecaySignals, lesion_curves
 from .settings import DwiSettings
 
 LEAST_GREY_LEVELS = 8
@@ -30,28 +30,26 @@ def measure(exam: DwiExam, lesion: Lesion, settings: DwiSettings) -> LesionMeasu
     values = protocol.fit_lesion(curves)
     radiomics = LesionRadiomics(mask, _as_scanners_store(mask))
 
-    measured = LesionMeasurement(maps=as_maps(values, mask.voxels, mask.grid.crop(mask.window), settings))
-    protocol.omit_unsupported_maps(measured)
+    measured = LesionMeasurement()
+    protocol.add_maps(measured, values, mask.voxels, mask.grid.crop(mask.window), settings)
     measured.add({VOLUME.key: radiomics.shape.volume_mm3, MAX_DIAMETER.key: radiomics.shape.max_diameter_mm})
     if fault := add_fit_quality(measured, protocol, values, curves) or frame_out_of_line(exam, mask):
         measured.unscorable = fault
         measured.warnings.append(fault)
     with measured.attempt([DARKEST_ADC]):
-        protocol.require(CLINICAL)
-        low, high = np.flatnonzero(protocol.models[CLINICAL].used)
+        low, high = np.flatnonzero(protocol.require(CLINICAL).used)
         measured.facts["Clinical ADC"] = f"From b = {exam.b_values[low]:g} and {exam.b_values[high]:g} s/mm²."
         if fault:
             raise NotMeasurableError(fault)
         measured.add({DARKEST_ADC: darkest_adc(values[CLINICAL], curves, int(high), mask)})
     _add_radiomics(measured, protocol, radiomics, values, settings)
 
-    correction = correction_of(exam, settings)
-    background = correction.levels.background
-    measured.facts["Bias correction"] = correction.note
-    measured.facts["Noise floor"] = (
-        f"{background:.3g}" if background else "Unknown: the exam shows no air with noise."
-    )
-    add_signal_to_noise(measured, exam, mask, correction.levels.noise_sd)
+    background = exam.levels.background
+    measured.facts |= {
+        "Bias correction": exam.bias_field.note if settings.bias_correction else "Off.",
+        "Noise floor": f"{background:.3g}" if background else "Unknown: the exam shows no air with noise.",
+    }
+    add_signal_to_noise(measured, exam, mask)
     measured.plots = _decay_plots(exam.b_values, protocol, curves)
     return measured
 

@@ -7,7 +7,7 @@ from ..core.errors import ChoiceNeededError
 from ..files.dicom.inventory import Inventory
 from ..imaging.grid import Grid
 from .assessment import assess
-from .catalogue import FEATURES
+from .catalogue import FEATURES, MAP_FEATURES
 from .exam import DwiExam
 from .measure import measure
 from .phantom import write_phantom
@@ -31,13 +31,9 @@ def _read_beside(inventory: Inventory, grid: Grid) -> DwiExam | None:
 
 def _sun_sets() -> dict[str, list[str]]:
     """Each map's features, and its mean. The paper recommends IVIM D, so that comes first."""
-    keys = [feature.key for feature in FEATURES]
-    maps = [key.split(".")[1] for key in keys if key.endswith(".firstorder.Mean")]
     sets = {}
-    for name in sorted(maps, key=lambda name: name != "ivim_d"):
-        sets[f"sun.map.{name}"] = [
-            key for key in keys if key.startswith(f"dwi.{name}.") and key.count(".") == 3
-        ]
+    for name in sorted(MAP_FEATURES, key=lambda name: name != "ivim_d"):
+        sets[f"sun.map.{name}"] = [feature.key for feature in MAP_FEATURES[name]]
         sets[f"sun.mean.{name}"] = [f"dwi.{name}.firstorder.Mean"]
     return sets
 

@@ -1,7 +1,6 @@
 """The outline of a lesion from one click: what is bright about it on the diffusion-weighted image."""
 
 import numpy as np
-from scipy import ndimage
 
 from ..case.marks import Mark, Seed
 from ..core.errors import InputError
@@ -26,10 +25,8 @@ def segment_lesion(exam: DwiExam, mark: Mark, settings: DwiSettings) -> Mask:
     """
     assert isinstance(mark, Seed)
     image, b_value = exam.frames[exam.backdrop], exam.b_values[exam.backdrop]
-    grid, click = (
-        image.grid,
-        np.rint(image.grid.to_index([mark.left_mm, mark.posterior_mm, mark.superior_mm])),
-    )
+    grid = image.grid
+    click = np.rint(grid.to_index([mark.left_mm, mark.posterior_mm, mark.superior_mm]))
     where = f"The click at L {mark.left_mm:g}, P {mark.posterior_mm:g}, S {mark.superior_mm:g} mm"
     if (click < 0).any() or (click >= grid.shape).any():
         raise InputError(
@@ -56,6 +53,8 @@ def segment_lesion(exam: DwiExam, mark: Mark, settings: DwiSettings) -> Mask:
 
 
 def _bright_part(signal: np.ndarray, click: np.ndarray, grid: Grid) -> np.ndarray | None:
+    from scipy import ndimage
+
     away_mm = np.linalg.norm((np.indices(signal.shape).T - click) * grid.spacing_mm, axis=-1).T
     smooth = ndimage.gaussian_filter(signal, 1 / grid.spacing_mm)
     start = np.unravel_index(np.argmax(np.where(away_mm <= CLICK_MM, smooth, -np.inf)), signal.shape)

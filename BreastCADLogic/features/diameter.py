@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-PAIRS_AT_ONCE = 250_000
+PAIRS_AT_ONCE = 100_000
 
 
 def largest_distance(points: np.ndarray, groups: np.ndarray | None = None) -> float:
@@ -16,30 +16,18 @@ def largest_distance(points: np.ndarray, groups: np.ndarray | None = None) -> fl
         groups = np.zeros(points.shape[1], np.intp)
     offsets = points - (points.min(axis=1, keepdims=True) + points.max(axis=1, keepdims=True)) / 2
     radii = np.sqrt(np.einsum("ij,ij->j", offsets, offsets))
-    group_radii = np.zeros(groups.max() + 1)
-    np.maximum.at(group_radii, groups, radii)
-    # By the triangle inequality, no chord from a point is longer than its reach.
-    reaches = radii + group_radii.take(groups)
-
-    longest = 0.0
-    for group in np.argsort(-group_radii):
-        if 2 * group_radii[group] <= longest:
-            break
-        members = np.flatnonzero((groups == group) & (reaches > longest))
-        longest = _longest_chord(offsets.take(members, axis=1), radii.take(members), longest)
-    return longest
-
-
-def _longest_chord(offsets: np.ndarray, radii: np.ndarray, to_beat: float) -> float:
-    """Try the outermost points first, dropping those that lie too far in to end a longer chord."""
-    batch = 16
+    longest, batch = 0.0, 1
     while radii.size > 1:
-        batch = max(min(4 * batch, PAIRS_AT_ONCE // radii.size), 1)
-        order = np.argpartition(-radii, min(batch, radii.size - 1))
-        outer, inner = order[:batch], order[batch:]
-        squares = radii**2
-        chords = (squares - 2 * offsets[:, outer].T @ offsets).max(axis=1) + squares[outer]
-        to_beat = max(to_beat, math.sqrt(max(chords.max(), 0)))
-        inner = inner[radii[inner] + radii[inner].max(initial=0) > to_beat]
-        offsets, radii = offsets[:, inner], radii[inner]
-    return to_beat
+        # The outermost points are tried first.
+        outer = radii.argpartition(-batch)[-batch:]
+        squares = radii * radii
+        chords = (-2 * offsets[:, outer].T) @ offsets + squares + squares[outer, np.newaxis]
+        longest = max(longest, math.sqrt(max((chords * (groups[outer, np.newaxis] == groups)).max(), 0)))
+        # By the triangle inequality, a longer chord needs two radii that add up to more.
+        radii[outer] = -np.inf
+        group_radii = np.zeros(groups.max() + 1)
+        np.maximum.at(group_radii, groups, radii)
+        left = np.flatnonzero(radii + group_radii.take(groups) > longest)
+        offsets, radii, groups = offsets.take(left, axis=1), radii.take(left), groups.take(left)
+        batch = min(left.size, PAIRS_AT_ONCE // max(left.size, 1) + 1)
+    return longest

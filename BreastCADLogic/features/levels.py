@@ -1,11 +1,68 @@
-"""Grey levels: finite values, of any shape, to integers from 1."""
+"""Grey levels: values as integers from 1, laid out so that every neighbour is a fixed step away."""
+
+from collections.abc import Sequence
+from itertools import product
 
 import numpy as np
 
 from ..core.errors import NotMeasurableError
+from .tallies import Tally, ranked, tally
 
+Direction = tuple[int, ...]
+
+ALL_DIRECTIONS = tuple(step for step in product((-1, 0, 1), repeat=3) if step > (0, 0, 0))
+"""One of each opposite pair of the 26 neighbours, as (slice, row, column) steps."""
 MOST_LEVELS = 1e15
 """Past this, neighbouring levels are no longer distinct in double precision."""
+
+
+def in_plane_directions(across_axis: int) -> tuple[Direction, ...]:
+    """The four directions that stay within a slice across an array axis."""
+    return tuple(direction for direction in ALL_DIRECTIONS if direction[across_axis] == 0)
+
+
+class GreyLevels:
+    """A region's levels, and which of them are neighbours. Their range may be huge.
+
+    Parameters
+    ----------
+    region : (slices, rows, columns) array of booleans
+    levels : (voxels,) array
+        An integer from 1 for each voxel, in the order of `values[region]`.
+    directions
+        Those in which voxels count as neighbours.
+    """
+
+    def __init__(
+        self, region: np.ndarray, levels: np.ndarray, directions: Sequence[Direction] = ALL_DIRECTIONS
+    ) -> None:
+        self.region = region
+        from_zero, self.ranks = ranked(levels - 1)
+        self.levels = from_zero + 1
+        """The level that each of the voxels' `ranks` stands for."""
+        self.histogram = np.bincount(self.ranks)
+        # One empty column, row and slice keep every step from wrapping into the region or off the array.
+        outside = self.levels.size
+        padded = np.full(np.add(region.shape, 1), outside, np.min_scalar_type(outside))
+        own = padded[:-1, :-1, :-1][region] = self.ranks.astype(padded.dtype)
+        self.flat = padded.ravel()
+        """The ranks in one array, with one more than the highest outside the region."""
+        self.inside = self.flat < outside
+        self.positions = np.flatnonzero(self.inside)
+        spanned = np.compress((np.abs(directions) < region.shape).all(axis=1), directions, axis=0)
+        steps = spanned @ (padded[0].size, padded.shape[2], 1)
+        self.directions = dict(zip(steps.tolist(), spanned, strict=True))
+        """Those that fit into the region's box, by how far on the neighbour lies in `flat`."""
+        self.pairs = {step: self._pairs(own, step) for step in self.directions}
+
+    def _pairs(self, own: np.ndarray, step: int) -> Tally:
+        """Coded as higher rank × number of levels + lower rank, so a cell stands for its mirror image too."""
+        other, side = self.flat[step:].take(self.positions), self.levels.size
+        code_count = side * (side + 1)
+        codes = np.maximum(own, other).astype(np.min_scalar_type(code_count)) * side + np.minimum(own, other)
+        cells, counts = tally(codes, code_count)
+        within = cells.searchsorted(side * side)  # Pairs that leave the region come last.
+        return cells[:within], counts[:within]
 
 
 def equal_width_levels(
@@ -36,15 +93,12 @@ def fixed_width_levels(values: np.ndarray, width: float) -> np.ndarray:
     low, high = float(precise.min()), float(precise.max())
     if max(-low, high) / width > MOST_LEVELS:
         raise NotMeasurableError(f"Values from {low:g} to {high:g} are too large for bins of {width:g}.")
-    first_edge, step = _edges(values.min() if values.dtype == np.float32 else np.float64(low), width)
+    lowest = np.float32(low) if values.dtype == np.float32 else np.float64(low)
+    edge = lowest - lowest % float(width)
+    first_edge, step = float(edge), float(edge + float(width)) - float(edge)
     if abs(step / width - 1) > 1e-3:  # The values' own precision is too coarse to hold the edges.
         first_edge, step = low - low % width, width
     bins = np.floor((precise - first_edge) / step)
     bins -= precise < first_edge + bins * step
     bins += precise >= first_edge + (bins + 1) * step
     return bins.astype(np.intp) + 1
-
-
-def _edges(lowest: np.floating, width: float) -> tuple[float, float]:
-    first_edge = lowest - lowest % float(width)
-    return float(first_edge), float(first_edge + float(width)) - float(first_edge)

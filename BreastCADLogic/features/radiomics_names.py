@@ -96,63 +96,38 @@ _WORDS = {
     "glrlm": ("ShortRun", "LongRun", "Run", "RunLength", "Run"),
     "glszm": ("SmallArea", "LargeArea", "Zone", "SizeZone", "Zone"),
 }
-_NOT_FOR_DEPENDENCE = ("level_non_uniformity_normalised", "percentage")
 
 
 @cache
-def size_feature_names(family: str) -> tuple[str, ...]:
-    """The family's name for each of `SIZE_FORMULAS`; empty where it has no such feature."""
+def size_feature_names(family: str) -> dict[str, str]:
+    """The family's name for each of `SIZE_FORMULAS` that it has."""
     words = dict(zip(("small", "large", "counted", "size", "item"), _WORDS[family], strict=True))
-    return tuple(
-        "" if family == "gldm" and formula in _NOT_FOR_DEPENDENCE else name.format(**words)
-        for formula, (name, _) in SIZE_FORMULAS.items()
-    )
+    lacking = ("level_non_uniformity_normalised", "percentage") if family == "gldm" else ()
+    return {key: name.format(**words) for key, (name, _) in SIZE_FORMULAS.items() if key not in lacking}
 
 
 def radiomics_catalogue(
     prefix: str, map_title: str, map_unit: str, systems: tuple[str, ...]
-) -> list[Feature]:
-    """The entries of one map's 100 features, keyed `prefix` + "glcm.Contrast"."""
-    return [
-        Feature(
-            prefix + key,
-            f"{map_title} {title}",
-            unit.format(map_unit) if map_unit else re.sub(r"\(?\{\}(\)²)?·?", "", unit),
-            definition,
-            group,
-            systems,
-        )
-        for key, title, unit, definition, group in _entries()
-    ]
+) -> Iterator[Feature]:
+    """The entries of one map's 100 features, keyed `prefix` + "glcm.Contrast". The mean is a headline."""
+
+    def entry(family: str, name: str, definition: str, group: Group = "texture", unit: str = "") -> Feature:
+        unit = unit.format(map_unit) if map_unit else re.sub(r"\(?\{\}(\)²)?·?", "", unit)
+        key, title = f"{prefix}{family}.{name}", f"{map_title} {_title(family, name)}"
+        return Feature(key, title, unit, definition, group, systems, headline=name == "Mean")
+
+    for name, (unit, definition) in SHAPE.items():
+        yield entry("shape", name, definition, "size" if unit.startswith("mm") else "shape", unit)
+    for name, (unit, definition) in FIRST_ORDER.items():
+        yield entry("firstorder", name, definition, "intensity", unit)
+    for name, formula in GLCM.items():
+        yield entry("glcm", name, f"{formula} for neighbours of levels i and j, averaged over 13 directions.")
+    for family, items in SIZE_FAMILIES.items():
+        for formula, name in size_feature_names(family).items():
+            yield entry(family, name, f"{SIZE_FORMULAS[formula][1]}, for {items}.")
 
 
 @cache
-def _entries() -> list[tuple[str, str, str, str, Group]]:
-    return [
-        (f"{family}.{name}", _title(family, name), unit, definition, group)
-        for family, name, unit, definition, group in _definitions()
-    ]
-
-
-def _definitions() -> Iterator[tuple[str, str, str, str, Group]]:
-    for name, (unit, definition) in SHAPE.items():
-        yield "shape", name, unit, definition, "size" if unit.startswith("mm") else "shape"
-    for name, (unit, definition) in FIRST_ORDER.items():
-        yield "firstorder", name, unit, definition, "intensity"
-    for name, formula in GLCM.items():
-        yield (
-            "glcm",
-            name,
-            "",
-            f"{formula} for neighbours of levels i and j, averaged over 13 directions.",
-            "texture",
-        )
-    for family, items in SIZE_FAMILIES.items():
-        for name, (_, formula) in zip(size_feature_names(family), SIZE_FORMULAS.values(), strict=True):
-            if name:
-                yield family, name, "", f"{formula}, for {items}.", "texture"
-
-
 def _title(family: str, name: str) -> str:
     words = " ".join(re.findall(r"[23]D|\d0|[A-Z][a-z]+[12]?(?!D)", name)).lower()
     words = re.sub(r"(\d0)", r"\1th", re.sub(r"(\d)d", r"\1D", words)).replace("non ", "non-")

@@ -8,12 +8,10 @@ import numpy as np
 
 from ..core.errors import InputError, NotMeasurableError
 from ..core.limits import LESION_BOX_VOXELS
-from ..imaging.image import Image
 from ..imaging.mask import Mask
 from .first_order import first_order_features
 from .glcm import glcm_features_by_direction
-from .lattice import GreyLevels, Lattice
-from .levels import fixed_width_levels
+from .levels import GreyLevels, fixed_width_levels
 from .radiomics_names import GLCM
 from .shape import Shape
 from .size_features import size_features
@@ -26,28 +24,29 @@ ONE_LEVEL_VALUES = {"Correlation": 1.0, "Imc1": 0.0}
 
 
 class LesionRadiomics:
-    """One lesion, whose shape and neighbourhoods are worked out once for any number of maps."""
+    """One lesion, whose shape is worked out once for any number of maps."""
 
     def __init__(self, mask: Mask, shape_mask: Mask | None = None) -> None:
         """`shape_mask` is the same lesion in the order of axes that the shape features are to see."""
         LESION_BOX_VOXELS.check(mask.voxels.size, "The lesion")
         self.mask = mask
         self.shape = Shape(shape_mask or mask, closed_mesh=False)
-        self._lattice = Lattice(mask.voxels)
 
     def features(self, values: np.ndarray, bin_width: float) -> dict[str, float]:
         """All 100, NaN where undefined, from one value per voxel in the order of `voxels[mask.voxels]`.
 
         Voxels without a finite value count as outside the lesion for everything but shape.
         """
-        lattice, finite = self._lattice, np.isfinite(values)
+        # Once glibc has seen a block this large freed, it reuses memory, which saves a quarter of the time.
+        np.empty(16_000_000, np.uint8)
+        region, finite = self.mask.voxels, np.isfinite(values)
         if not finite.all():
             if not finite.any():
                 raise NotMeasurableError("No voxel of the lesion has a value.")
-            region = self.mask.voxels.copy()
+            region = region.copy()
             region[self.mask.voxels] = finite
-            lattice, values = Lattice(region), values[finite]
-        grey = GreyLevels(lattice, fixed_width_levels(values, bin_width))
+            values = values[finite]
+        grey = GreyLevels(region, fixed_width_levels(values, bin_width))
         first_order = first_order_features(values, grey.histogram, self.mask.grid.voxel_volume_mm3)
         return (
             self.shape_features
@@ -60,7 +59,7 @@ class LesionRadiomics:
     def shape_features(self) -> dict[str, float]:
         shape = self.shape
         major, minor, least = shape.axis_lengths_mm.tolist()
-        in_slice, in_column, in_row = map(shape.mesh_diameter_across_mm, range(3))
+        in_slice, in_column, in_row, in_space = shape.mesh_diameters_mm
         area, volume = shape.mesh_area_mm2, shape.mesh_volume_mm3
         return {
             "shape.Elongation": minor / major if major else math.nan,
@@ -70,7 +69,7 @@ class LesionRadiomics:
             "shape.Maximum2DDiameterColumn": in_column,
             "shape.Maximum2DDiameterRow": in_row,
             "shape.Maximum2DDiameterSlice": in_slice,
-            "shape.Maximum3DDiameter": shape.mesh_diameter_mm,
+            "shape.Maximum3DDiameter": in_space,
             "shape.MeshVolume": volume,
             "shape.MinorAxisLength": minor,
             "shape.Sphericity": (36 * math.pi * volume**2) ** (1 / 3) / area,
@@ -99,37 +98,33 @@ def radiomics(
     dict
         Such as {"glcm.Contrast": 3.2}, with NaN where a feature is undefined.
     """
+    from SimpleITK import GetArrayViewFromImage
+
+    from ..imaging.sitk import grid_of
+
     if not 0 < bin_width < math.inf:
         raise InputError(f"The bin width must be a positive number, not {bin_width}.")
     for name, given in (("image", image), ("mask", mask)):
         if given.GetDimension() > 3 or given.GetNumberOfComponentsPerPixel() > 1:
             raise InputError(f"The {name} has several values per voxel. Pass one frame or channel of it.")
-    volume, labels = _viewed(image), _viewed(mask)
-    if not volume.grid.matches(labels.grid):
+    grid = grid_of(image)
+    if not image.IsSameImageGeometryAs(mask) and not grid.matches(grid_of(mask)):
         raise InputError(
-            f"The mask ({labels.grid.describe_extent()}) is not on the grid of the image "
-            f"({volume.grid.describe_extent()}). Resample it onto the image first."
+            f"The mask ({grid_of(mask).describe_extent()}) is not on the grid of the image "
+            f"({grid.describe_extent()}). Resample it onto the image first."
         )
-    lesion = Mask.from_voxels(labels.voxels != 0 if label is None else labels.voxels == label, volume.grid)
-    found = labels.voxels[lesion.window][lesion.voxels]
+    # Without a copy, since the lesion is often a small part of the image.
+    voxels, labels = (GetArrayViewFromImage(given).reshape(grid.shape) for given in (image, mask))
+    lesion = Mask.from_voxels(labels != 0 if label is None else labels == label, grid)
+    found = labels[lesion.window][lesion.voxels]
     if found.min() != found.max():
         raise InputError(
             f"The mask holds values from {found.min():g} to {found.max():g}. Choose one with `label`."
         )
     try:
-        return LesionRadiomics(lesion).features(volume.voxels[lesion.window][lesion.voxels], bin_width)
+        return LesionRadiomics(lesion).features(voxels[lesion.window][lesion.voxels], bin_width)
     except NotMeasurableError as reason:
         raise InputError(f"{reason} Check the image, its units and the mask.") from None
-
-
-def _viewed(image: "sitk.Image") -> Image:
-    """Without a copy, since the lesion is often a small part of it."""
-    from SimpleITK import GetArrayViewFromImage
-
-    from ..imaging.sitk import grid_of
-
-    grid = grid_of(image)
-    return Image(GetArrayViewFromImage(image).reshape(grid.shape), grid)
 
 
 def _glcm_means(grey: GreyLevels) -> list[float]:

@@ -1,7 +1,6 @@
 """Counting and entropy for texture, in memory that follows the data and not the range of its values."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 
 import numpy as np
 
@@ -11,29 +10,19 @@ Tally = tuple[np.ndarray, np.ndarray]
 """Distinct codes in rising order, and how often each occurs."""
 
 
-@dataclass(frozen=True)
 class Matrices:
-    """The occupied cells of several count matrices, none of them empty, ordered by matrix."""
+    """The occupied cells of one count matrix per tally, whose codes are row × `column_count` + column."""
 
-    totals: np.ndarray
-    starts: np.ndarray
-    """The first cell of each matrix."""
-    matrix: np.ndarray
-    row: np.ndarray
-    column: np.ndarray
-    share: np.ndarray
-    """A cell's count over its matrix's total."""
-
-    @classmethod
-    def of(cls, tallies: Sequence[Tally], column_count: int) -> "Matrices":
-        """From one tally per matrix, whose codes are row x column_count + column."""
+    def __init__(self, tallies: Sequence[Tally], column_count: int) -> None:
         sizes = np.array([codes.size for codes, _ in tallies])
         codes, counts = (np.concatenate(part) for part in zip(*tallies, strict=True))
-        starts = sizes.cumsum() - sizes
-        totals = np.add.reduceat(counts, starts)
-        row = codes // column_count
-        matrix = np.arange(sizes.size).repeat(sizes)
-        return cls(totals, starts, matrix, row, codes - row * column_count, counts / totals.repeat(sizes))
+        self.starts = sizes.cumsum() - sizes
+        """The first cell of each matrix. None is empty."""
+        self.totals = self.summed(counts)
+        self.matrix = np.arange(sizes.size).repeat(sizes)
+        self.row = codes // column_count
+        self.column = codes - self.row * column_count
+        self.share = counts / self.totals.repeat(sizes)
 
     def summed(self, per_cell: np.ndarray) -> np.ndarray:
         """The sum over each matrix, along the last axis."""
@@ -46,12 +35,8 @@ class Matrices:
 
     def distribution(self, keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The values of a whole-number key of any range, as floats, and the marginal over them."""
-        key_count = int(keys.max()) + 1
-        if _fits_a_table(key_count * self.totals.size, keys.size):
-            values = np.arange(key_count)
-        else:
-            values, keys = np.unique(keys, return_inverse=True)
-        return values.astype(float), self.marginal(keys, values.size)
+        values, ranks = ranked(keys)
+        return values.astype(float), self.marginal(ranks, values.size)
 
 
 def in_batches(tallies: Iterable[Tally], column_count: int) -> Iterator[Matrices]:
@@ -62,19 +47,28 @@ def in_batches(tallies: Iterable[Tally], column_count: int) -> Iterator[Matrices
         batch.append(one)
         cell_count += one[0].size
         if cell_count > CELLS_AT_ONCE:
-            yield Matrices.of(batch, column_count)
+            yield Matrices(batch, column_count)
             batch, cell_count = [], 0
     if batch:
-        yield Matrices.of(batch, column_count)
+        yield Matrices(batch, column_count)
 
 
 def tally(codes: np.ndarray, code_count: int) -> Tally:
     """The distinct values among `codes`, which lie in [0, code_count), and how often each occurs."""
-    if not _fits_a_table(code_count, codes.size):
-        return np.unique(codes, return_counts=True)
-    counts = np.bincount(codes)
+    if code_count > 8 * codes.size + 4096:
+        distinct, counts = np.unique(codes, return_counts=True)
+        return distinct.astype(np.intp), counts
+    counts = np.zeros(code_count, np.intp)
+    np.add.at(counts, codes.astype(np.intp, copy=False), 1)  # Faster than `bincount`, which seeks the range.
     distinct = (counts != 0).nonzero()[0]
     return distinct, counts.take(distinct)
+
+
+def ranked(keys: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Rising values that include the whole numbers `keys` and are no more than they; each key's index."""
+    if (highest := keys.max(initial=0)) < keys.size:
+        return np.arange(highest + 1), keys
+    return np.unique(keys, return_inverse=True)
 
 
 def entropy_terms(shares: np.ndarray) -> np.ndarray:
@@ -91,7 +85,3 @@ def mean_and_variance(values: np.ndarray, shares: np.ndarray) -> tuple[np.ndarra
     """Of `values` under each row of `shares`."""
     mean = shares @ values
     return mean, np.einsum("ij,ij->i", shares, (values - mean[:, None]) ** 2)
-
-
-def _fits_a_table(cell_count: int, item_count: int) -> bool:
-    return cell_count <= 8 * item_count + 4096

@@ -4,8 +4,7 @@ import numpy as np
 import pytest
 
 from BreastCADLogic.dwi import DwiExam, DwiPhantom, DwiSettings
-from BreastCADLogic.dwi.preprocessing import correction_of, decay_curves
-from BreastCADLogic.dwi.signal_levels import signal_levels
+from BreastCADLogic.dwi.preprocessing import decay_curves
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.image import Image
 
@@ -41,7 +40,7 @@ def test_n4_keeps_the_contrast_of_a_large_bright_lesion():
     large = dataclasses.replace(plain, shape=shape, lesion=plain.lesion._replace(s0=1000))
     exam = large.exam()
     depth_mm = shape.depth_mm(large.grid)
-    gain = correction_of(exam, DwiSettings()).field.gain(large.grid.whole)
+    gain = exam.bias_field.gain(large.grid.whole)
     around = (depth_mm < -2) & (depth_mm > -12)
     assert gain[depth_mm > 0].mean() / gain[around].mean() == pytest.approx(1, abs=0.03)
 
@@ -50,7 +49,7 @@ def test_n4_on_one_slice_but_not_on_a_small_crop():
     exam = phantom().exam()
     for window, applied in ((np.s_[8:9, 0:66, 0:124], True), (np.s_[4:12, 15:35, 20:40], False)):
         part = dataclasses.replace(exam, frames=[frame.crop(window) for frame in exam.frames])
-        assert (correction_of(part, DwiSettings()).field is not None) == applied
+        assert part.bias_field.log_gain.any() == applied
 
 
 def test_smoothing_has_a_full_width_of_3_mm_along_every_axis():
@@ -78,13 +77,13 @@ def test_dark_fat_is_not_taken_for_air(adc, noise_sd):
     frames = [random.normal(150 * np.exp(-b * adc), noise_sd, grid.shape) for b in (0, 1500)]
     frames[0][:2] = 1000
     exam = DwiExam(frames=[Image(frame, grid) for frame in frames], b_values=np.array([0.0, 1500]))
-    assert signal_levels(exam).background == 0
+    assert exam.levels.background == 0
 
 
 def test_the_noise_floor_is_that_of_air_and_never_of_tissue():
     exam = phantom(noise_sd=10).exam()
-    assert signal_levels(exam).background == pytest.approx(10 * np.sqrt(np.pi / 2), rel=0.05)
+    assert exam.levels.background == pytest.approx(10 * np.sqrt(np.pi / 2), rel=0.05)
     within_breast = dataclasses.replace(
         exam, frames=[frame.crop(np.s_[4:12, 15:40, 18:44]) for frame in exam.frames]
     )
-    assert signal_levels(within_breast).background == 0
+    assert within_breast.levels.background == 0

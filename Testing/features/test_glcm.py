@@ -6,21 +6,26 @@ from hypothesis import given
 from skimage.feature import graycomatrix, graycoprops
 
 from BreastCADLogic.core.errors import NotMeasurableError
-from BreastCADLogic.features.glcm import glcm_features, glcm_features_by_direction
-from BreastCADLogic.features.lattice import GreyLevels, Lattice, in_plane_directions
-from BreastCADLogic.features.levels import equal_count_levels, equal_width_levels, fixed_width_levels
+from BreastCADLogic.features.glcm import glcm_features_by_direction, pooled_glcm_features
+from BreastCADLogic.features.levels import (
+    GreyLevels,
+    equal_count_levels,
+    equal_width_levels,
+    fixed_width_levels,
+    in_plane_directions,
+)
 from Testing.features.builders import ragged_region
 from Testing.features.strategies import seeds
 
 WORKED_EXAMPLE = np.array([[[1, 1, 2, 2], [1, 1, 2, 2], [1, 3, 3, 3], [3, 3, 4, 4]]])
 
 
-def grey(levels):
-    return GreyLevels(Lattice(levels > 0), levels[levels > 0])
+def grey(levels, *directions):
+    return GreyLevels(levels > 0, levels[levels > 0], *directions)
 
 
 def test_worked_example():
-    features = glcm_features(grey(WORKED_EXAMPLE), [(0, 0, 1)], mcc=True)
+    features = pooled_glcm_features(grey(WORKED_EXAMPLE, [(0, 0, 1)]))
     expected = {
         "JointEnergy": 0.1458,
         "Contrast": 0.5833,
@@ -40,7 +45,7 @@ def test_pooled_in_plane_matrix_equals_scikit_image(seed):
     angles = np.arange(4) * np.pi / 4
     pooled = sum(graycomatrix(plane, [1], angles, 9, symmetric=True) for plane in levels.swapaxes(0, 1))
     pooled = pooled.sum(axis=3, keepdims=True)[1:, 1:]
-    features = glcm_features(grey(levels), in_plane_directions(1), pooled=True, log_base=math.e)
+    features = pooled_glcm_features(grey(levels, in_plane_directions(1)), log_base=math.e)
     names = {"Contrast": "contrast", "Idm": "homogeneity", "JointEnergy": "ASM", "JointEntropy": "entropy"}
     for ours, theirs in (names | {"Correlation": "correlation", "SumSquares": "variance"}).items():
         assert features[ours] == pytest.approx(graycoprops(pooled, theirs).item())
@@ -50,11 +55,11 @@ def test_directions_without_a_pair_are_left_out():
     assert len(glcm_features_by_direction(grey(WORKED_EXAMPLE))["Contrast"]) == 4
     assert len(glcm_features_by_direction(grey(np.eye(3, dtype=int)[None]))["Contrast"]) == 1
     with pytest.raises(NotMeasurableError, match="neighbours"):
-        glcm_features(grey(np.array([[[1, 0, 2]]])))
+        pooled_glcm_features(grey(np.array([[[1, 0, 2]]])))
 
 
 def test_one_level_has_no_correlation():
-    features = glcm_features(grey(np.full((2, 3, 4), 5)), pooled=True, mcc=True)
+    features = pooled_glcm_features(grey(np.full((2, 3, 4), 5)))
     assert {name for name, value in features.items() if math.isnan(value)} == {"Correlation", "Imc1", "MCC"}
     assert (features["JointEnergy"], features["JointEntropy"], features["SumAverage"]) == (1, 0, 10)
 

@@ -37,8 +37,23 @@ def test_one_voxel_is_an_octahedron():
     assert shape.mesh_volume_mm3 == pytest.approx(1)
     assert shape.mesh_area_mm2 == pytest.approx(7)
     assert shape.face_area_mm2 == pytest.approx(22)
-    assert (shape.max_diameter_mm, shape.mesh_diameter_mm) == (0, 3)
-    assert [shape.mesh_diameter_across_mm(axis) for axis in range(3)] == [2, 3, 3]
+    assert (shape.max_diameter_mm, shape.mesh_diameters_mm) == (0, [2, 3, 3, 3])
+
+
+def test_every_case_of_a_cube_is_meshed_as_vtk_meshes_it():
+    from vtkmodules.util.numpy_support import numpy_to_vtk
+    from vtkmodules.vtkCommonDataModel import vtkImageData
+    from vtkmodules.vtkFiltersCore import vtkFlyingEdges3D, vtkMassProperties
+
+    for case in range(1, 256):
+        cube = np.unpackbits(np.uint8(case)).reshape(2, 2, 2)
+        volume = vtkImageData(dimensions=(4, 4, 4), spacing=(0.75, 1.25, 2.5))
+        volume.GetPointData().SetScalars(numpy_to_vtk(np.pad(cube, 1).ravel(), deep=True))
+        mesher, theirs = vtkFlyingEdges3D(input_data=volume), vtkMassProperties()
+        mesher.SetValue(0, 0.5)
+        theirs.SetInputConnection(mesher.GetOutputPort())
+        ours = Shape(Mask.from_voxels(cube, Grid.axial(cube.shape, (2.5, 1.25, 0.75))))
+        assert ours.mesh_area_mm2 == pytest.approx(theirs.GetSurfaceArea(), rel=1e-9), case
 
 
 @given(seeds, axis_orders, axis_flips)
@@ -51,7 +66,7 @@ def test_shape_ignores_pose_and_storage_order(seed, order, flips):
             shape.mesh_area_mm2,
             shape.mesh_volume_mm3,
             shape.face_area_mm2,
-            shape.mesh_diameter_mm,
+            shape.mesh_diameters_mm[-1],
             *shape.axis_lengths_mm,
             *nrl_features(shape.mesh_vertices_mm, shape.centroid_mm).values(),
         ]

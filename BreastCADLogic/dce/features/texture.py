@@ -5,9 +5,8 @@ import math
 import numpy as np
 
 from ...core.errors import NotMeasurableError
-from ...features.glcm import glcm_features
-from ...features.lattice import GreyLevels, Lattice, in_plane_directions
-from ...features.levels import equal_count_levels, equal_width_levels
+from ...features.glcm import pooled_glcm_features
+from ...features.levels import GreyLevels, equal_count_levels, equal_width_levels, in_plane_directions
 from ..catalogue import NEWELL_TEXTURE, WHITNEY_TEXTURE
 from ..dynamics import LesionDynamics
 from ..timeline import SUBTRACTION_S
@@ -22,8 +21,8 @@ def newell_texture(lesion: LesionDynamics) -> dict[str, float]:
     low, high = values.min(), values.max()
     # The nudge keeps a value on a level's edge there, however float32 rounded a rescaled signal.
     levels = equal_width_levels(values + 1e-5 * (high - low), LEVELS, (low, high))
-    grey = GreyLevels(Lattice(inside), levels)
-    features = glcm_features(grey, in_plane_directions(lesion.slice_axis), pooled=True)
+    grey = GreyLevels(inside, levels, in_plane_directions(lesion.slice_axis))
+    features = pooled_glcm_features(grey)
     return {name: features[source] for name, (source, _) in NEWELL_TEXTURE.items()}
 
 
@@ -39,8 +38,8 @@ def whitney_texture(lesion: LesionDynamics) -> dict[str, float]:
     inside = _with_values(share_inside > 0.5 - 1e-6, values)
     # Interpolated values that are equal but for rounding must share a level.
     relative = np.round(values[inside] / (np.abs(values[inside]).max() or 1), 6)
-    grey = GreyLevels(Lattice(inside), equal_count_levels(relative, LEVELS))
-    features = glcm_features(grey, pooled=True, log_base=math.e, mcc=True)
+    grey = GreyLevels(inside, equal_count_levels(relative, LEVELS))
+    features = pooled_glcm_features(grey, log_base=math.e)
     return {name: features[source] for name, (source, _) in WHITNEY_TEXTURE.items()}
 
 

@@ -5,8 +5,7 @@ from scipy import ndimage
 
 from ...features.contour import EIGHT_NEIGHBOURS, Contour
 from ...features.glcm import glcm_features_by_direction
-from ...features.lattice import GreyLevels, Lattice, in_plane_directions
-from ...features.levels import equal_width_levels
+from ...features.levels import GreyLevels, equal_width_levels, in_plane_directions
 from ...imaging.windows import size_of
 from ..tissue import WHITE
 
@@ -94,9 +93,7 @@ def _lobe_features(depth: np.ndarray) -> dict[str, float]:
 
 def _texture_features(grey: np.ndarray, inside: np.ndarray) -> dict[str, float]:
     levels = equal_width_levels(grey[inside], TEXTURE_LEVELS, (0, WHITE))
-    by_direction = glcm_features_by_direction(
-        GreyLevels(Lattice(inside[np.newaxis]), levels), in_plane_directions(0)
-    )
+    by_direction = glcm_features_by_direction(GreyLevels(inside[np.newaxis], levels, in_plane_directions(0)))
     return {
         f"texture.{name}_{suffix}": float(summary(by_direction[source]))
         for name, source in TEXTURE_NAMES.items()
