@@ -125,10 +125,16 @@ def _n4(signal: np.ndarray, extents_mm: np.ndarray) -> np.ndarray:
     spans = np.ceil(extents_mm[extents_mm > 0] / KNOT_SPACING_MM - 1e-3).clip(1, 8).astype(int)
     n4.SetNumberOfControlPoints((spans[::-1] + n4.GetSplineOrder()).tolist())
     n4.SetBiasFieldFullWidthAtHalfMaximum(LOG_GAIN_FWHM)
-    n4.SetNumberOfThreads(1)
     image = sitk.GetImageFromArray(signal.squeeze().astype(np.float32), False)
-    n4.Execute(image, image > 0)
-    return sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(image)).reshape(signal.shape).astype(float)
+    # Its inner filters take the global number of threads, which would change the rounding and save no time.
+    threads = n4.GetGlobalDefaultNumberOfThreads()
+    n4.SetNumberOfThreads(1)
+    n4.SetGlobalDefaultNumberOfThreads(1)
+    try:
+        n4.Execute(image, image > 0)
+        return sitk.GetArrayFromImage(n4.GetLogBiasFieldAsImage(image)).reshape(signal.shape).astype(float)
+    finally:
+        n4.SetGlobalDefaultNumberOfThreads(threads)
 
 
 def _sample(images: Sequence[Image], most_voxels: int) -> tuple[list[np.ndarray], list[np.ndarray]]:

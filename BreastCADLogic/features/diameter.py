@@ -22,7 +22,8 @@ def largest_distance(points: np.ndarray, groups: np.ndarray | None = None) -> fl
         outer = radii.argpartition(-batch)[-batch:]
         squares = radii * radii
         chords = (-2 * offsets[:, outer].T) @ offsets + squares + squares[outer, np.newaxis]
-        longest = max(longest, math.sqrt(max((chords * (groups[outer, np.newaxis] == groups)).max(), 0)))
+        chords[np.arange(batch), outer] = 0  # Rounding leaves a point some way from itself.
+        longest = max(longest, math.sqrt((chords * (groups[outer, np.newaxis] == groups)).max()))
         # By the triangle inequality, a longer chord needs two radii that add up to more.
         radii[outer] = -np.inf
         group_radii = np.zeros(groups.max() + 1)

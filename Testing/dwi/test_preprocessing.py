@@ -2,6 +2,7 @@ import dataclasses
 
 import numpy as np
 import pytest
+import SimpleITK as sitk
 
 from BreastCADLogic.dwi import DwiExam, DwiPhantom, DwiSettings
 from BreastCADLogic.dwi.preprocessing import decay_curves
@@ -43,6 +44,15 @@ def test_n4_keeps_the_contrast_of_a_large_bright_lesion():
     gain = exam.bias_field.gain(large.grid.whole)
     around = (depth_mm < -2) & (depth_mm > -12)
     assert gain[depth_mm > 0].mean() / gain[around].mean() == pytest.approx(1, abs=0.03)
+
+
+def test_n4_gives_the_same_digits_in_a_cohorts_worker_and_on_any_machine():
+    exam, before, fields = phantom().exam(), sitk.ProcessObject.GetGlobalDefaultNumberOfThreads(), []
+    for threads in (1, 3, before):
+        sitk.ProcessObject.SetGlobalDefaultNumberOfThreads(threads)
+        fields.append(dataclasses.replace(exam).bias_field.log_gain)
+        assert sitk.ProcessObject.GetGlobalDefaultNumberOfThreads() == threads
+    assert not np.ptp(fields, axis=0).any()
 
 
 def test_n4_on_one_slice_but_not_on_a_small_crop():
