@@ -35,10 +35,12 @@ def run_case(
         Whether to write report.html.
     dicom
         Whether to write a DICOM segmentation and structured report into dicom/.
-    survey, progress
-        As for `analyze`.
+    survey
+        False leaves out the whole-exam maps.
     exam
         The request's exam, if it is already read.
+    progress
+        As for `analyze`.
     """
     inputs = measured_files(request) + ([Path(request.model)] if request.model else [])
     with results_folder(out, job="analyze", inputs=inputs, expected=[RESULTS_FILE, FEATURES_FILE]) as staging:

@@ -17,7 +17,8 @@ class CaseRequest:
 
     Parameters
     ----------
-    modality : {"dce", "dwi", "ultrasound", "mammography"}
+    modality
+        "dce", "dwi", "ultrasound" or "mammography".
     inputs
         The exam's folder or files.
     marks

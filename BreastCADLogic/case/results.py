@@ -23,7 +23,9 @@ class LesionResult:
     """With several views, the mean over those in which each was measured."""
     omitted: dict[str, str]
     facts: dict[str, str]
+    """Results in words, by title, such as its location."""
     assessments: list[Assessment]
+    """The outcomes of published rules, such as the curve type."""
     descriptors: list[Descriptor] = field(default_factory=list)
     unscorable: str = ""
     """Why no model may score it."""
@@ -61,5 +63,6 @@ class CaseResult:
     omitted: dict[str, str]
     """Whole-exam maps that could not be made."""
     notes: list[str]
+    """Choices and assumptions, such as which series were read."""
     warnings: list[str]
     synthetic: bool

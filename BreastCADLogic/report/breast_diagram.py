@@ -34,7 +34,7 @@ def breast_diagram(result: CaseResult) -> Markup | None:
         f'<svg role="img" viewBox="0 0 {width} {HEIGHT + 8}" width="{width}" font-size="11" '
         f'fill="currentColor" text-anchor="middle"><title>Where the lesions lie</title>{faces}'
         f'<text x="{width / 2}" y="{HEIGHT + 2}" opacity=".7">'
-        f"Facing the patient; rings {RING_MM} mm apart</text></svg>"
+        f"From the front; {RING_MM} mm rings</text></svg>"
     )
 
 
