@@ -64,7 +64,7 @@ def _bright_places(exam: SearchedExam) -> np.ndarray:
     response = blurred(np.minimum(rise, 1.5 * blurred(rise, 1)), 1)
     peaks = indices_of((response >= dilated(response, grid, 4)) & (response > 0.1 * response.max()))
     points_lps = grid.to_lps(peaks[np.argsort(-response[tuple(peaks.T)], kind="stable")[:2000]])
-    points_lps = points_lps[exam.anatomy.skin_mm(points_lps) > SKIN_MM]
+    points_lps = points_lps[_skin_mm(exam, points_lps) > SKIN_MM]
     return np.rint(exam.dynamics.grid.to_index(points_lps)).astype(int)
 
 
@@ -92,6 +92,14 @@ def _bright_regions(exam: SearchedExam) -> Iterator[EnhancingRegion]:
             taken[window] |= dilated(region.mask.within(window), grid, APART_MM)
 
 
+def _skin_mm(exam: SearchedExam, points_lps: np.ndarray) -> np.ndarray:
+    """The depth of each point under the skin; infinite if that is far, or out of view."""
+    from scipy.spatial import KDTree
+
+    skin_lps = exam.anatomy.skin.points_lps if exam.anatomy.skin else np.empty((0, 3))
+    return KDTree(skin_lps, 64, False, balanced_tree=False).query(points_lps, distance_upper_bound=20)[0]
+
+
 def _is_normal(region: EnhancingRegion) -> bool:
     """Whether a region is gland, a vessel, skin or a nipple, or hardly enhances."""
     anatomy, mask = region.exam.anatomy, region.mask
@@ -102,7 +110,7 @@ def _is_normal(region: EnhancingRegion) -> bool:
         region.is_gland
         or (region.late_over_early < PERSISTENT and is_thin)
         or (at_nipple and region.volume_ml < NIPPLE_ML)
-        or np.median(anatomy.skin_mm(mask.points_lps[:: mask.count // 200 + 1])) < SKIN_MM
+        or np.median(_skin_mm(region.exam, mask.points_lps[:: mask.count // 200 + 1])) < SKIN_MM
         or max(region.early_rise, region.late_rise) < LEAST_RISE_SHARE * region.baseline
     )
 

@@ -5,6 +5,13 @@ import numpy as np
 _NUMBERS_AT_ONCE = 4_000_000
 
 
+def nearest_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """From each row of `points` to the nearest of `others`. It is quicker than importing SciPy's tree."""
+    parts, squares = np.array_split(points, len(points) * len(others) // 200_000 + 1), (others**2).sum(1)
+    least = np.concatenate([(squares - 2 * part @ others.T).min(axis=1) for part in parts])
+    return np.sqrt(np.abs(least + (points**2).sum(1)))
+
+
 def close_pairs(points: np.ndarray, radius: float) -> np.ndarray:
     """(pairs, 2) numbers of the (points, dimensions) rows within `radius` of each other, the lower first."""
     order = np.argsort(points[:, 0], kind="stable")

@@ -4,6 +4,7 @@ import re
 import numpy as np
 import pytest
 import SimpleITK as sitk
+from scipy.spatial import KDTree
 
 from BreastCADLogic.case.analysis import analyze_exam
 from BreastCADLogic.case.marks import Outline
@@ -180,7 +181,7 @@ def test_landmarks_of_real_exams(data, path, nipples_lps, muscle_lps, heart_lps)
     assert [breast.side for breast in anatomy.breasts] == list(nipples_lps)
     for breast in anatomy.breasts:
         assert np.linalg.norm(breast.nipple_lps - nipples_lps[breast.side]) < 4
-    assert anatomy.chest_wall.distances_mm(muscle_lps).max() < 5
+    assert KDTree(anatomy.chest_wall.points_lps).query(muscle_lps)[0].max() < 5
     assert not anatomy.inside[*np.rint(anatomy.grid.to_index(heart_lps)).astype(int)]
 
 

@@ -7,13 +7,13 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy.spatial import KDTree
 
 from ...core.errors import InputError
 from ...imaging.coarse import binned, dilated, nearest_on, upright
 from ...imaging.grid import Grid, Window
 from ...imaging.image import Image
 from ...imaging.mask import Mask, indices_of
+from ...imaging.neighbours import nearest_distances
 from ..exam import DceExam
 from ..settings import DceSettings
 from ..timeline import Timeline
@@ -56,23 +56,15 @@ class Surface:
     on_rim: np.ndarray
     """Whether each point lies where the surface goes out of view."""
 
-    @cached_property
-    def _tree(self) -> KDTree:
-        return KDTree(self.points_lps, 64, compact_nodes=False, balanced_tree=False)
-
-    def distances_mm(self, points_lps: ArrayLike) -> np.ndarray:
-        return self._tree.query(points_lps)[0]
-
     def gap_mm(self, points_lps: np.ndarray) -> float | None:
         """The shortest distance from any of the points; None if the surface nears them out of view."""
-        near = np.arange(len(self.points_lps))
+        near = np.ones(len(self.points_lps), bool)
         # A few of the points rule out most of the surface, and more of them most of the rest.
-        for count in (1, 300, len(points_lps)):
-            tree = KDTree(points_lps[:: -(-len(points_lps) // count)])
-            gaps_mm = tree.query(self.points_lps[near])[0]
-            if tree.n == len(points_lps):
-                break
-            near = near[gaps_mm <= gaps_mm.min() + tree.query(points_lps)[0].max() + 2]
+        for count in (1, 200):
+            few = points_lps[:: len(points_lps) // count + 1]
+            gaps_mm = nearest_distances(self.points_lps[near], few)
+            near[near] = gaps_mm <= gaps_mm.min() + nearest_distances(points_lps, few).max() + 2
+        gaps_mm = nearest_distances(self.points_lps[near], points_lps)
         inner_mm = gaps_mm[~self.on_rim[near]].min(initial=np.inf)
         return float(gaps_mm.min()) if inner_mm < gaps_mm.min() + 2 else None
 
@@ -116,10 +108,6 @@ class Anatomy:
         """`inside` on a grid with the exam's axes, such as its own, a crop of it or a coarser copy."""
         return nearest_on(Image(self.inside, self.grid), grid)
 
-    def skin_mm(self, points_lps: ArrayLike) -> np.ndarray:
-        """The distance of points, of shape (..., 3), from the skin's surface; infinite if none is in view."""
-        return self.skin.distances_mm(points_lps) if self.skin else np.full(np.shape(points_lps)[:-1], np.inf)
-
     def chest_wall_mm(self, points_lps: ArrayLike) -> np.ndarray:
         """How far straight back from each point the wall lies: negative behind it, NaN where not seen."""
         if self.wall_rows is None:
@@ -147,8 +135,8 @@ class Anatomy:
             index = self.grid.to_index(point)
             # A nipple may be given that the exam does not reach.
             in_view = self.grid.to_lps(np.clip(index, 0, np.subtract(self.grid.shape, 1)))
-            off_skin = self.skin is not None and self.skin_mm(in_view) > NIPPLE_FROM_SKIN_MM
-            if off_skin or np.linalg.norm(point - in_view) > NIPPLE_FROM_VIEW_MM:
+            skin_mm = np.linalg.norm(self.skin.points_lps - in_view, axis=1).min() if self.skin else 0
+            if skin_mm > NIPPLE_FROM_SKIN_MM or np.linalg.norm(point - in_view) > NIPPLE_FROM_VIEW_MM:
                 raise InputError(
                     f"“Nipple” at L {point[0]:g}, P {point[1]:g}, S {point[2]:g} mm is off the skin. The "
                     f"exam spans {self.exam_grid.describe_extent()}. From RAS, change the first two signs."

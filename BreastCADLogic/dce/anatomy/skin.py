@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial.distance import cdist
 
 from ...imaging.coarse import blurred, dilated
 from ...imaging.grid import Grid
@@ -62,8 +61,8 @@ def trunk_rows(front: np.ndarray, grid: Grid) -> np.ndarray:
     """Where the front of the body would be without breasts: as far as a large ball reaches from behind."""
     steps = np.ceil(TRUNK_STEP_MM / grid.spacing_mm[[0, 2]]).astype(int)
     depths_mm = ndimage.median_filter(front, 3)[:: steps[0], :: steps[1]] * grid.spacing_mm[1]
-    places_mm = np.argwhere(np.ones(depths_mm.shape)) * steps * grid.spacing_mm[[0, 2]]
-    squared = TRUNK_RADIUS_MM**2 - cdist(places_mm, places_mm, "sqeuclidean")
+    up_mm, left_mm = (np.argwhere(np.ones(depths_mm.shape)) * steps * grid.spacing_mm[[0, 2]]).T
+    squared = TRUNK_RADIUS_MM**2 - (up_mm[:, None] - up_mm) ** 2 - (left_mm[:, None] - left_mm) ** 2
     cap_mm = np.where(squared > 0, np.sqrt(np.abs(squared)), -np.inf)
     centres_mm = (depths_mm.ravel() + cap_mm).max(axis=1)
     trunk = (centres_mm - cap_mm).min(axis=1).reshape(depths_mm.shape) / grid.spacing_mm[1]

@@ -9,7 +9,6 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
-from scipy.sparse.linalg import LinearOperator, cg
 
 from ...core.errors import NotMeasurableError
 from ...imaging.coarse import binned, blurred, places_on
@@ -169,16 +168,11 @@ class _Patches:
             return along_axes([each.T**power for each in waves], lattice).ravel()
 
         def solved(curvatures: np.ndarray, pulls: np.ndarray) -> np.ndarray:
-            diagonal, shape = to_waves(curvatures[range(3), range(3)], 2) + stiffness, (amplitudes.size,) * 2
-            system = LinearOperator(
-                shape,
-                lambda x: to_waves((curvatures * at_patches(x)).sum(axis=1)) + stiffness * x,
-                dtype=np.float32,
+            return _conjugate_gradients(
+                lambda values: to_waves((curvatures * at_patches(values)).sum(axis=1)) + stiffness * values,
+                to_waves(curvatures[range(3), range(3)], 2) + stiffness,
+                to_waves(pulls) - stiffness * amplitudes.ravel(),
             )
-            guess = LinearOperator(shape, lambda x: x / diagonal, dtype=np.float32)
-            return cg(
-                system, to_waves(pulls) - stiffness * amplitudes.ravel(), M=guess, rtol=0.01, maxiter=30
-            )[0]
 
         for _ in range(steps):
             seen, correlations = self.match(moving, at_patches(amplitudes))
@@ -212,6 +206,21 @@ class _Patches:
         for fraction in fractions.T.astype(np.float32):
             blocks = np.moveaxis(blocks[:-1] + fraction * (blocks[1:] - blocks[:-1]), 0, 2)
         return blocks.reshape(self.size.prod(), -1).T
+
+
+def _conjugate_gradients(
+    times: Callable[[np.ndarray], np.ndarray], diagonal: np.ndarray, target: np.ndarray
+) -> np.ndarray:
+    """What `times` takes to within 1% of `target`. SciPy's solver takes longer to import than to run."""
+    solution, residual, direction, previous = np.zeros_like(target), target, 0 * target, 1.0
+    for _ in range(30):
+        if np.linalg.norm(residual) <= 0.01 * np.linalg.norm(target):
+            break
+        size = residual @ (residual / diagonal)
+        direction, previous = residual / diagonal + size / previous * direction, size
+        step = size / (direction @ (change := times(direction)))
+        solution, residual = solution + step * direction, residual - step * change
+    return solution
 
 
 def _lengths_mm(grid: Grid) -> np.ndarray:

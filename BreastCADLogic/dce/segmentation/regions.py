@@ -2,7 +2,6 @@
 
 import numpy as np
 from scipy import ndimage
-from scipy.spatial import KDTree
 
 from ...imaging.coarse import dilated
 from ...imaging.grid import Grid
@@ -98,6 +97,8 @@ def without_vessels(region: np.ndarray, index: np.ndarray, grid: Grid, *, mass: 
 
 def _runs_on(branches: np.ndarray, count: int, body: np.ndarray, grid: Grid, *, mass: bool) -> np.ndarray:
     """For each labelled branch, whether it is neither short nor a spicule that tapers within one radius."""
+    from scipy.spatial import KDTree
+
     surface_mm = indices_of(body & swept(~body, FACES)) * grid.spacing_mm
     voxels = indices_of(branches > 0)
     distances_mm = KDTree(surface_mm, 32, False, balanced_tree=False).query(voxels * grid.spacing_mm)[0]
