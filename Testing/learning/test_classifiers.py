@@ -21,7 +21,7 @@ from BreastCADLogic.learning.classifiers import (
     TunedLasso,
     TunedSvm,
 )
-from BreastCADLogic.learning.classifiers.forest import freeze_trees
+from BreastCADLogic.learning.classifiers.estimators import freeze_trees
 from BreastCADLogic.learning.classifiers.freezing import freeze
 from BreastCADLogic.learning.classifiers.networks import Networks, random_networks, train_networks
 from BreastCADLogic.learning.classifiers.penalised import penalty_path

@@ -5,10 +5,14 @@ from typing import TYPE_CHECKING
 from ...core.lazy import lazy_exports
 
 if TYPE_CHECKING:
-    from .estimators import Blend as Blend, StepwiseLda as StepwiseLda, TunedLasso as TunedLasso
-    from .forest import RandomForest as RandomForest
+    from .estimators import (
+        Blend as Blend,
+        RandomForest as RandomForest,
+        SignificanceFilter as SignificanceFilter,
+        StepwiseLda as StepwiseLda,
+        TunedLasso as TunedLasso,
+        TunedSvm as TunedSvm,
+    )
     from .network_search import SmallNetwork as SmallNetwork
-    from .significance import SignificanceFilter as SignificanceFilter
-    from .svm import TunedSvm as TunedSvm
 else:
     __all__, __getattr__, __dir__ = lazy_exports(__name__, __file__)

@@ -5,6 +5,7 @@ lasso on wide and sparse ones, the kernel where features interact, and trees whe
 """
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 from scipy.optimize import minimize
@@ -30,51 +31,42 @@ _EQUAL_WEIGHT_PULL = 0.4
 _LEAST_WEIGHT = 0.02
 
 Folds = tuple[np.ndarray, np.ndarray]
+Member = tuple[list[list[Step]], np.ndarray]
+"""Chains whose outputs add up to one model's score, and its held-out scores."""
 
 
-@dataclass(frozen=True, eq=False)
-class _Member:
-    chains: list[list[Step]]
-    """Their outputs add up to the member's score."""
-    held_out_scores: np.ndarray
-
-
+@dataclass(eq=False, repr=False)
 class BlendLearner:
     """`Blend` without scikit-learn, which is slow to import."""
 
-    def __init__(self, folds: int = 5, trees: int = 90, random_state: int = 0) -> None:
-        self.folds = folds
-        self.trees = trees
-        self.random_state = random_state
+    folds: int = 5
+    trees: int = 90
+    random_state: int = 0
 
     def _fit_steps(self, x: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> list[Step]:
         rng = np.random.default_rng(self.random_state)
         folds = inner_folds(patients, labels, self.folds, rng)
         normalise = normal_scores(x)
         z = normalise(x)
-        members = {
-            "ridge": _ridge(z, labels, folds),
+        ridge, ridge_scores = penalty_path(z, labels, *folds, l2=_RIDGE_PENALTIES)
+        members: dict[str, Member] = {
+            "ridge": ([[ridge]], ridge_scores),
             "lasso": _bent_lasso(z, labels, folds),
             "trees": _trees(z, labels, patients, self.trees, rng),
         }
         if z.shape[1] <= _KERNEL_MOST_FEATURES:
             members["kernel"] = _kernel(z, labels, folds, rng)
 
-        prior = logit(labels.mean())
-        lines = [fit_calibration(member.held_out_scores, labels) for member in members.values()]
+        chains, scores = zip(*members.values(), strict=True)
+        lines, prior = [fit_calibration(each, labels) for each in scores], logit(labels.mean())
         slopes, intercepts = np.array([(line.slope, line.intercept + prior) for line in lines]).T
-        held_out = np.array([member.held_out_scores for member in members.values()]).T * slopes + intercepts
+        held_out = np.array(scores).T * slopes + intercepts
         weights = _mixing_weights(held_out, labels)
         self.weights_ = dict(zip(members, weights.tolist(), strict=True))
         self.held_out_scores_ = held_out @ weights
-        parts = [
-            (chain, factor)
-            for member, factor in zip(members.values(), weights * slopes, strict=True)
-            for chain in member.chains
-            if factor
-        ]
-        mix = linear(np.array([factor for _, factor in parts]), weights @ intercepts)
-        return [normalise, Branches([chain for chain, _ in parts]), mix]
+        factors = np.repeat(weights * slopes, list(map(len, chains)))
+        used = list(compress((chain for own in chains for chain in own), factors))
+        return [normalise, Branches(used), linear(factors[factors != 0], weights @ intercepts)]
 
 
 def normal_scores(x: np.ndarray) -> Interpolate:
@@ -86,25 +78,17 @@ def normal_scores(x: np.ndarray) -> Interpolate:
     return Interpolate(knots, values * ~tied.all(2))
 
 
-def _ridge(z: np.ndarray, labels: np.ndarray, folds: Folds) -> _Member:
-    line, scores = penalty_path(z, labels, *folds, l2=_RIDGE_PENALTIES)
-    return _Member([[line]], scores)
-
-
-def _bent_lasso(z: np.ndarray, labels: np.ndarray, folds: Folds) -> _Member:
+def _bent_lasso(z: np.ndarray, labels: np.ndarray, folds: Folds) -> Member:
     """Sparse logistic regression in which each feature's slope may change at its middle."""
     bends = _BEND_SCALE * np.abs(z)
     table = np.hstack([z, bends - bends.mean(0)])
     line, scores = penalty_path(table, labels, *folds, l1=np.sqrt(len(z)) * _LASSO_PENALTIES, l2=1.0)
     straight, bent = np.split(line.weights[0], 2)
-    chains: list[list[Step]] = [
-        [linear(straight, line.offsets[0])],
-        [Absolute(), linear(_BEND_SCALE * bent, -bends.mean(0) @ bent)],
-    ]
-    return _Member(chains, scores)
+    bend = linear(_BEND_SCALE * bent, -bends.mean(0) @ bent)
+    return [[linear(straight, line.offsets[0])], [Absolute(), bend]], scores
 
 
-def _kernel(z: np.ndarray, labels: np.ndarray, folds: Folds, rng: np.random.Generator) -> _Member:
+def _kernel(z: np.ndarray, labels: np.ndarray, folds: Folds, rng: np.random.Generator) -> Member:
     """Kernel logistic regression by Nyström's approximation.
 
     The centres are random points. Training rows would serve no better, and a shared model would hold them.
@@ -117,12 +101,12 @@ def _kernel(z: np.ndarray, labels: np.ndarray, folds: Folds, rng: np.random.Gene
     table = kernel(z) @ whiten
     line, scores = penalty_path(table - table.mean(0), labels, *folds, l2=_KERNEL_PENALTIES)
     weights = line.weights[0]
-    return _Member([[kernel, linear(whiten @ weights, line.offsets[0] - table.mean(0) @ weights)]], scores)
+    return [[kernel, linear(whiten @ weights, line.offsets[0] - table.mean(0) @ weights)]], scores
 
 
 def _trees(
     z: np.ndarray, labels: np.ndarray, patients: np.ndarray, count: int, rng: np.random.Generator
-) -> _Member:
+) -> Member:
     """Extremely randomised trees. Each leaves out a third of the patients, whom it can then score fairly.
 
     scikit-learn's forests leave out rows, so another view of the same lesion would vote for itself.
@@ -130,7 +114,7 @@ def _trees(
     rounds = [inner_folds(patients, labels, 3, rng) for _ in range(-(-count // 3))]
     training, held_out = (np.vstack(masks) for masks in zip(*rounds, strict=True))
     forest = grow_extra_trees(z, labels, training, rng)
-    return _Member([[forest]], forest.log_odds((forest.votes(z) * held_out.T).sum(1) / held_out.sum(0)))
+    return [[forest]], forest.log_odds((forest.votes(z) * held_out.T).sum(1) / held_out.sum(0))
 
 
 def _mixing_weights(log_odds: np.ndarray, labels: np.ndarray) -> np.ndarray:

@@ -23,9 +23,8 @@ def fit_and_freeze(
     estimator = clone(estimator)
     stages = estimator.steps if isinstance(estimator, Pipeline) else [("", estimator)]
     name, classifier = stages[-1]
-    groups = (
-        {f"{name}__groups" if name else "groups": patients} if has_fit_parameter(classifier, "groups") else {}
-    )
+    keyword = f"{name}__groups" if name else "groups"
+    groups = {keyword: patients} if has_fit_parameter(classifier, "groups") else {}
     return freeze(estimator.fit(x, labels, **groups)), [stage for _, stage in stages]
 
 

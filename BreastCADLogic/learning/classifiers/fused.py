@@ -2,6 +2,7 @@
 
 import copy
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,17 +17,15 @@ PENALTY = 0.7
 """For each column, beside a weight of 1 for each patient."""
 
 
+@dataclass(eq=False)
 class FusedLearner:
-    """The mean of two log-odds. In one model, a thousand weak columns would drown a few strong ones.
+    """The mean of two log-odds. In one model, a thousand weak columns would drown a few strong ones."""
 
-    Parameters
-    ----------
-    own : the learner for all other columns
-    pretrained : the numbers of the pretrained columns
-    """
-
-    def __init__(self, own: Any, pretrained: Sequence[int], random_state: int = 0) -> None:
-        self.own, self.pretrained, self.random_state = own, pretrained, random_state
+    own: Any
+    """The learner for all other columns."""
+    pretrained: Sequence[int]
+    """The numbers of the pretrained columns."""
+    random_state: int = 0
 
     def _fit_steps(self, x: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> list[Step]:
         folds = inner_folds(patients, labels, 5, np.random.default_rng(self.random_state))
@@ -48,11 +47,8 @@ class FusedLearner:
         fused, width = [Branches([[Select(others)], steps])], len(others)
         for step in own_steps:
             chains = step.chains if isinstance(step, Branches) else [[step]]
-            fused.append(
-                Branches(
-                    [*([Select(np.arange(width)), *each] for each in chains), [Select(np.array([width]))]]
-                )
-            )
+            own_chains: list[list[Step]] = [[Select(np.arange(width)), *each] for each in chains]
+            fused.append(Branches([*own_chains, [Select(np.array([width]))]]))
             width = step.width(width)
         return [*fused, linear(np.full(2, 0.5), 0)]
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from ...scoring.steps import Select, Standardise, Step
 from ..folds import inner_folds
 from ..statistics.comparison import welch_p_values
 from .base import StepClassifier
-from .networks import Networks, batch_count, random_networks, train_networks
+from .networks import batch_count, random_networks, train_networks
 
 MORPHOLOGY = ("shape", "texture")
 MOST_CANDIDATES = 12
@@ -20,6 +21,7 @@ SELECTION_UPDATES = 200
 """Candidates are ranked after this much training; the network that is kept gets all its epochs."""
 
 
+@dataclass(eq=False, repr=False)
 class SmallNetwork(StepClassifier):
     """One hidden layer, whose size from 2 to the input count, at most 12, is chosen in inner folds.
 
@@ -33,21 +35,12 @@ class SmallNetwork(StepClassifier):
         The most that are chosen of each category, and of "shape" and "texture" together.
     """
 
-    def __init__(
-        self,
-        select: bool = True,
-        categories: Sequence[str] | None = None,
-        most_features: int = 4,
-        epochs: int = 500,
-        folds: int = 4,
-        random_state: int = 0,
-    ) -> None:
-        self.select = select
-        self.categories = categories
-        self.most_features = most_features
-        self.epochs = epochs
-        self.folds = folds
-        self.random_state = random_state
+    select: bool = True
+    categories: Sequence[str] | None = None
+    most_features: int = 4
+    epochs: int = 500
+    folds: int = 4
+    random_state: int = 0
 
     def _fit_steps(self, x: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> list[Step]:
         rng = np.random.default_rng(self.random_state)
@@ -57,8 +50,7 @@ class SmallNetwork(StepClassifier):
         columns = sorted(self._selected(search, min(updates, SELECTION_UPDATES))) if self.select else every
         best = search.best([columns], updates, refit=True)
         self.hidden_size_, self.held_out_scores_ = best.units, best.held_out_scores
-        steps = best.networks.steps(best.last_network, best.units)
-        return [Select(np.array(columns)), Standardise.of(x[:, columns]), *steps]
+        return [Select(np.array(columns)), Standardise.of(x[:, columns]), *best.steps]
 
     def _selected(self, search: "_Search", updates: int) -> list[int]:
         named = [] if self.categories is None else list(self.categories)
@@ -75,15 +67,14 @@ class SmallNetwork(StepClassifier):
         return morphology + others
 
 
-@dataclass(frozen=True, eq=False)
-class _Trial:
+class _Trial(NamedTuple):
     columns: list[int]
     units: int
     errors: tuple[int, float]
     """Misclassified held-out rows, then squared error to break ties."""
     held_out_scores: np.ndarray
-    networks: Networks
-    last_network: int
+    steps: list[Step]
+    """Of the network that was trained last."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -125,4 +116,5 @@ class _Search:
         squared = ((logistic(scores) - self.labels) ** 2).mean(1)
         best = int(np.lexsort((squared, mistakes))[0])
         errors = (int(mistakes[best]), float(squared[best]))
-        return _Trial(*designs[best], errors, scores[best], networks, (best + 1) * len(rows) - 1)
+        steps = networks.steps((best + 1) * len(rows) - 1, designs[best][1])
+        return _Trial(*designs[best], errors, scores[best], steps)

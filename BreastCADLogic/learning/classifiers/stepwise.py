@@ -7,6 +7,7 @@ selected features are ever formed.
 """
 
 from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
@@ -18,19 +19,17 @@ _NUMBERS_AT_ONCE = 4_000_000
 _NEGLIGIBLE = 1e-10
 
 
+@dataclass(eq=False, repr=False)
 class StepwiseLearner:
     """Adds the best feature while its F reaches `f_enter`, and removes any whose F falls below `f_remove`.
 
     If nothing enters, the best feature is kept. With both at 0 this is plain LDA on independent columns.
     """
 
-    def __init__(
-        self, f_enter: float = 3.84, f_remove: float = 2.71, tolerance: float = 0.001, most_features: int = 50
-    ) -> None:
-        self.f_enter = f_enter
-        self.f_remove = f_remove
-        self.tolerance = tolerance
-        self.most_features = most_features
+    f_enter: float = 3.84
+    f_remove: float = 2.71
+    tolerance: float = 0.001
+    most_features: int = 50
 
     def _fit_steps(self, x: np.ndarray, labels: np.ndarray, patients: np.ndarray) -> list[Step]:
         sweeps = self._select(x, labels, [np.empty(0, dtype=int)])

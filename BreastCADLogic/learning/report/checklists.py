@@ -137,13 +137,8 @@ def _row(line: str, kind: str, statements: dict[str, str]) -> dict[str, str]:
     only_for = line[0] if line[0] in "DE" else kind
     item, _, rest = line.removeprefix(f"{only_for} ").partition(" ")
     topic, _, subjects = rest.partition(": ")
-    answer = " ".join(statements[subject] for subject in subjects.split() if subject in statements) * (
-        only_for == kind
-    )
+    answer = " ".join(statements[subject] for subject in subjects.split() if subject in statements)
     status = "the author's" if not answer else "the author's to complete" if "+" in subjects else "answered"
-    return {
-        "Item": item,
-        "Topic": topic,
-        "Status": status if only_for == kind else "does not apply",
-        "From this run": answer,
-    }
+    if only_for != kind:
+        answer, status = "", "does not apply"
+    return {"Item": item, "Topic": topic, "Status": status, "From this run": answer}
