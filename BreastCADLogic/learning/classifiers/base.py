@@ -26,7 +26,9 @@ class StepClassifier(ClassifierMixin, BaseEstimator):
         check_classification_targets(classes)
         self.classes_, labels = np.unique(classes, return_inverse=True)
         if len(self.classes_) != 2:
-            raise ValueError(f"Only binary classification is supported. Class count: {len(self.classes_)}.")
+            raise ValueError(
+                f"Only binary classification is supported. Found {len(self.classes_)} class(es)."
+            )
         patients = np.arange(len(x)) if groups is None else np.unique(groups, return_inverse=True)[1]
         self.medians_ = column_medians(x)
         self.steps_ = self._fit_steps(np.where(np.isnan(x), self.medians_, x), labels, patients)

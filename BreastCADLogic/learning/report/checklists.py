@@ -5,7 +5,7 @@ item that the author must complete, and TRIPOD+AI's items for one kind of study 
 """
 
 from ..validation.metrics import Metrics
-from .tables import ReportTable
+from .tables import Rows
 
 _TRIPOD = """
 1 Title names the kind of study, the patients and the outcome
@@ -123,13 +123,11 @@ _CLEAR = """
 """
 
 
-def checklists(validation: Metrics) -> dict[str, ReportTable]:
-    kind = "D" if "protocol" in validation else "E"
+def checklists(validation: Metrics) -> dict[str, Rows]:
+    kind, statements = "D" if "protocol" in validation else "E", validation["statements"]
     return {
-        name: ReportTable(
-            title, [_row(line, kind, validation["statements"]) for line in items.strip().splitlines()]
-        )
-        for name, title, items in (("tripod_ai", "TRIPOD+AI", _TRIPOD), ("clear", "CLEAR", _CLEAR))
+        name: [_row(line, kind, statements) for line in items.strip().splitlines()]
+        for name, items in (("tripod_ai", _TRIPOD), ("clear", _CLEAR))
     }
 
 
