@@ -1,8 +1,8 @@
 """Masses and distortions on mammograms, from an enclosing ellipse (after Buchbinder 2004)."""
 
 from ..case.contract import Modality
-from .assessment import EMBEDDED_MODEL, FUSED_MODEL, TERMS
-from .measure import FEATURES, measure_lesion
+from .catalogue import PRETRAINED
+from .measure import EMBEDDED_MODEL, FUSED_MODEL, OWN_FEATURES, TERMS, measure_lesion
 from .phantom import write_phantom
 from .reading import read_mammograms
 from .segmentation import ellipse_mask
@@ -14,7 +14,7 @@ MODALITY = Modality(
     name="mammography",
     title="Mammography",
     settings=MammographySettings,
-    features=FEATURES,
+    features=[*OWN_FEATURES, *PRETRAINED],
     marks=("ellipse", "mask"),
     read=read_mammograms,
     segment=ellipse_mask,

@@ -15,6 +15,7 @@ COARSEST_TRAINING_PIXEL_MM = 0.41
 # Scanned film is filed under several codes, and formats other than DICOM have none.
 X_RAY_MODALITIES = ("", "MG", "RG", "CR", "DX", "OT", "SC")
 COLOUR_CAST_LEVELS = 24
+"""The slight cast that lossy compression may leave."""
 
 
 def read_mammograms(paths: Sequence[Path], settings: MammographySettings) -> PictureExam:
@@ -31,7 +32,7 @@ def read_mammograms(paths: Sequence[Path], settings: MammographySettings) -> Pic
         exam.warnings.append(
             "The shipped models were trained on 2D mammograms, not on slices of tomosynthesis."
         )
-    if any(_has_colour(picture) for picture in pictures):
+    if any(each.rgb is not None and chroma(each.rgb).max() > COLOUR_CAST_LEVELS for each in pictures):
         exam.warnings.append(
             "The image has colour, which is read as brightness. Marks drawn on the lesion count as tissue."
         )
@@ -59,8 +60,3 @@ def _check(picture: Picture, name: str) -> None:
             f"The pixels of {name} would be {picture.pixel_mm[0]:g} x {picture.pixel_mm[1]:g} mm, but a "
             f"mammogram needs {finest_mm} to {coarsest_mm} mm. Give the “Pixel size” in millimetres."
         )
-
-
-def _has_colour(picture: Picture) -> bool:
-    """More than the slight cast that lossy compression leaves."""
-    return picture.rgb is not None and bool(chroma(picture.rgb).max() > COLOUR_CAST_LEVELS)

@@ -1,11 +1,9 @@
-"""Edges and lines of a patch at each Gaussian scale."""
+"""Edges and lines of a patch at one Gaussian scale."""
 
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 from scipy import ndimage
-
-from .neighbourhood import Neighbourhood
 
 TRUNCATE_SIGMAS = 4
 
@@ -13,16 +11,13 @@ TRUNCATE_SIGMAS = 4
 class Scale:
     """Derivatives at one σ. A direction is a complex number x + iy, and a line's is that squared."""
 
-    def __init__(self, patch: Neighbourhood, sigma_mm: float) -> None:
+    def __init__(self, grey: np.ndarray, step_mm: float, sigma_mm: float) -> None:
         self.sigma_mm = sigma_mm
-        self._grey = patch.grey
-        self._kernels = _derivative_kernels(sigma_mm, patch.step_mm)
-        self._down_columns: dict[int, np.ndarray] = {}
+        self._kernels = kernels = _derivative_kernels(sigma_mm, step_mm)
+        self._down_columns = cache(lambda order: ndimage.correlate1d(grey, kernels[order], 0))
 
     def _derivative(self, order_y: int, order_x: int) -> np.ndarray:
-        if order_y not in self._down_columns:
-            self._down_columns[order_y] = ndimage.correlate1d(self._grey, self._kernels[order_y], 0)
-        return ndimage.correlate1d(self._down_columns[order_y], self._kernels[order_x], 1)
+        return ndimage.correlate1d(self._down_columns(order_y), self._kernels[order_x], 1)
 
     @cached_property
     def smooth(self) -> np.ndarray:
@@ -32,10 +27,6 @@ class Scale:
     def gradient(self) -> np.ndarray:
         """Per mm, pointing to brighter."""
         return self._derivative(0, 1) + 1j * self._derivative(1, 0)
-
-    @cached_property
-    def slope(self) -> np.ndarray:
-        return np.abs(self.gradient)
 
     @cached_property
     def _hessian(self) -> tuple[np.ndarray, np.ndarray]:
@@ -62,17 +53,6 @@ class Scale:
     def line_direction(self) -> np.ndarray:
         """exp(2iθ) of λ₂'s eigenvector, which runs along a bright line."""
         return self._hessian[1] / np.maximum(self.anisotropy, np.finfo(np.float32).tiny)
-
-
-class ScaleSpace(dict[float, Scale]):
-    """`Scale` by σ in mm, each made once."""
-
-    def __init__(self, patch: Neighbourhood) -> None:
-        super().__init__()
-        self._patch = patch
-
-    def __missing__(self, sigma_mm: float) -> Scale:
-        return self.setdefault(sigma_mm, Scale(self._patch, sigma_mm))
 
 
 def _derivative_kernels(sigma_mm: float, step_mm: float) -> list[np.ndarray]:

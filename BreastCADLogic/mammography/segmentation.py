@@ -10,6 +10,7 @@ from ..core.errors import InputError
 from ..features.contour import in_one_piece
 from ..imaging.grid import Grid
 from ..imaging.mask import Mask
+from ..imaging.windows import centre_of, size_of
 from .settings import MammographySettings
 
 LARGEST_DIAMETER_MM = 200
@@ -17,8 +18,7 @@ LARGEST_DIAMETER_MM = 200
 
 def ellipse_mask(exam: Exam, mark: Mark, settings: MammographySettings) -> Mask:
     """The pixels inside the ellipse. Features are measured around it, so nothing needs tracing."""
-    if not isinstance(mark, Ellipse):
-        raise InputError(f"A lesion on a mammogram is marked by an ellipse or a mask, not a {mark.kind}.")
+    assert isinstance(mark, Ellipse)
     grid = exam.frames[mark.view or 0].grid
     _, rows, columns = grid.shape
     if not (0 < mark.radius_x < math.inf and 0 < mark.radius_y < math.inf):
@@ -44,13 +44,8 @@ def ellipse_of(lesion: Lesion, warnings: list[str]) -> Ellipse:
     if isinstance(lesion.mark, Ellipse):
         return lesion.mark
     # One stray pixel far away would otherwise stretch the ellipse over half the breast.
-    _, rows, columns = in_one_piece(lesion.mask, warnings).window
-    ellipse = Ellipse(
-        (columns.start + columns.stop - 1) / 2,
-        (rows.start + rows.stop - 1) / 2,
-        (columns.stop - columns.start) / 2,
-        (rows.stop - rows.start) / 2,
-    )
+    window = in_one_piece(lesion.mask, warnings).window[:0:-1]
+    ellipse = Ellipse(*centre_of(window).tolist(), *(size_of(window) / 2).tolist())
     _check_size(ellipse, lesion.mask.grid)
     return ellipse
 

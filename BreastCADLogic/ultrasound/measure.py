@@ -64,8 +64,7 @@ def measure_lesion(exam: UltrasoundExam, marked: Lesion, settings: UltrasoundSet
         measured.maps.append(margin_map(lesion, sampling, scaled))
         measured.plots.append(margin_plot(scaled))
         if settings.pretrained and installed():
-            grey, scanned, inside = lesion.square_patch()
-            features = zone_features(grey, inside, scanned, catalogue.BLOCKS, flips=(1,))
+            features = zone_features(*lesion.square_patch(), catalogue.BLOCKS, flips=(1,))
             measured.add(features, prefix=PREFIX)
     if elastogram:
         with measured.attempt([*keys_of(catalogue.STRAIN), "maps.stiffness", "maps.stiffness_class"]):

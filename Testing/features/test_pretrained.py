@@ -25,7 +25,7 @@ def test_the_tokens_are_those_of_transformers(weights):
 
 def test_gain_offset_and_flips_change_no_feature_and_each_zone_sees_its_own_part(weights):
     def zones(grey, inside=RADIUS < 70, blocks=2):
-        features = zone_features(grey, inside, np.ones(grey.shape, bool), blocks, flips=(0, 1))
+        features = zone_features(grey, np.ones(grey.shape, bool), inside, blocks, flips=(0, 1))
         return np.reshape(list(features.values()), (3, -1))
 
     plain = zones(PICTURE)

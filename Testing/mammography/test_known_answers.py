@@ -6,12 +6,11 @@ from scipy import ndimage, special
 from skimage.feature import hessian_matrix, hessian_matrix_eigvals
 from skimage.filters import threshold_otsu
 
-from BreastCADLogic.mammography.catalogue import scale_name
+from BreastCADLogic.mammography.catalogue import LINE_SIGMAS_MM, scale_name
 from BreastCADLogic.mammography.features.core import otsu_threshold
-from BreastCADLogic.mammography.features.spiculation import SIGMAS_MM, spiculation_features
+from BreastCADLogic.mammography.features.lines import spiculation_features
 from BreastCADLogic.mammography.modality import MODALITY
-from BreastCADLogic.mammography.neighbourhood import cut_patch
-from BreastCADLogic.mammography.scales import ScaleSpace
+from BreastCADLogic.mammography.neighbourhood import Neighbourhood
 from Testing.mammography.drawing import analysed, disc, drawn, features_of, spokes
 
 
@@ -28,8 +27,8 @@ def noise(z):
 
 
 def spiculation(pattern, **options):
-    patch = cut_patch(*drawn(pattern, **options), "fine")
-    return spiculation_features(patch, ScaleSpace(patch), np.zeros(2))
+    patch = Neighbourhood(*drawn(pattern, **options), "fine")
+    return spiculation_features(patch, np.zeros(2))
 
 
 def test_there_are_fifty_published_features():
@@ -45,7 +44,7 @@ def test_there_are_fifty_published_features():
 )
 def test_spiculation_of_spokes_and_rings(pattern, alignment, radial_share):
     values = spiculation(pattern)
-    for where in (f"{zone}.{scale_name(sigma)}" for zone in ("inner", "outer") for sigma in SIGMAS_MM):
+    for where in (f"{zone}.{scale_name(sigma)}" for zone in ("inner", "outer") for sigma in LINE_SIGMAS_MM):
         assert values[f"spiculation.alignment.{where}"] == pytest.approx(alignment, abs=0.02)
         assert values[f"spiculation.radial_share.{where}"] == pytest.approx(radial_share, abs=0.02)
         assert values[f"spiculation.spread.{where}"] < 5
@@ -78,11 +77,11 @@ def test_radial_strength_of_a_wave_round_the_centre():
 
 
 def test_ridge_strength_matches_scikit_image():
-    patch = cut_patch(*drawn(lambda z: ndimage.gaussian_filter(noise(z), 3)), "fine")
+    patch = Neighbourhood(*drawn(lambda z: ndimage.gaussian_filter(noise(z), 3)), "fine")
     hessian = hessian_matrix(patch.grey.astype(float), 4, mode="reflect", use_gaussian_derivatives=True)
     larger, smaller = hessian_matrix_eigvals(hessian)
     expected = 4**2 * np.maximum(0, -smaller - np.abs(larger))
-    ridge = ScaleSpace(patch)[0.4].ridge
+    ridge = patch.at(0.4).ridge
     np.testing.assert_allclose(ridge[40:-40, 40:-40], expected[40:-40, 40:-40], atol=0.02 * expected.max())
 
 

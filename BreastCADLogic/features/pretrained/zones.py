@@ -4,6 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from ...core.feature import Feature
+from ...imaging.sampling import Sampling
 from .network import PATCH_PIXELS, WIDTH, patch_tokens
 from .weights import KEY_WORD, NAME
 
@@ -24,8 +25,13 @@ def zone_catalogue(prefix: str, blocks: int, findings: tuple[str, str, str]) -> 
     ]
 
 
+def square_sampling(centre: np.ndarray, step: np.ndarray) -> Sampling:
+    """The samples that the network sees, about a point of a picture."""
+    return Sampling(centre - step * (SIDE_PIXELS - 1) / 2, step, (SIDE_PIXELS, SIDE_PIXELS))
+
+
 def zone_features(
-    grey: np.ndarray, inside: np.ndarray, seen: np.ndarray, blocks: int, flips: tuple[int, ...]
+    grey: np.ndarray, seen: np.ndarray, inside: np.ndarray, blocks: int, flips: tuple[int, ...]
 ) -> dict[str, float]:
     """The features of `NAMES`, which no gain, offset or flip changes.
 
@@ -33,8 +39,8 @@ def zone_features(
     ----------
     grey
         The lesion's crop, stretched to a square of `SIDE_PIXELS`.
-    inside, seen
-        The share of each of its pixels that is lesion, and whether it shows tissue.
+    seen, inside
+        Whether each of its pixels shows tissue, and the share of it that is lesion.
     blocks
         How many to run. The last ones describe objects in photographs, and tell lesions apart less well.
     flips

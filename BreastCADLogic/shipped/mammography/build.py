@@ -12,8 +12,8 @@ from ...core.feature import keys_of
 from ...core.progress import Progress, part_of
 from ...learning.settings import TrainingSettings
 from ...learning.training import train_table
-from ...mammography.catalogue import PREFIX
-from ...mammography.measure import OWN_FEATURES, PRETRAINED
+from ...mammography.catalogue import PREFIX, PRETRAINED
+from ...mammography.measure import OWN_FEATURES
 from ...mammography.modality import EMBEDDED_MODEL, FUSED_MODEL, PAPER_MODEL
 from ...scoring.model import Model
 from ...scoring.terms import LESION, NORMAL, TISSUE
