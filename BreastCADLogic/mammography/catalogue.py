@@ -137,11 +137,7 @@ _STRANDS = {
     "circling": ("Strongest circling strands", "", "95th centile of strand strength times −cos 2φ."),
 }
 _DENSITY = {
-    "contrast": (
-        "Contrast",
-        "",
-        "Median grey of the centre less the surroundings', in SDs within 1.5 radii.",
-    ),
+    "contrast": ("Contrast", "", "Median grey of the centre less that around it, in SDs within 1.5 radii."),
     "brighter_share": ("Denser surroundings", "", "Share of them that is brighter than the lesion's body."),
 }
 _DENSITY_BY_ZONE = {
@@ -152,11 +148,7 @@ _CLUTTER = {"clutter": ("Surrounding detail", "", "Median directional curvature 
 _CENTILE = "Its 10th, 50th or 90th centile round the lesion."
 _PROFILE_BY_SECTOR = {
     "steepness": ("Margin steepness", "1/mm", f"Steepest fall within 0.8 mm, over contrast. {_CENTILE}"),
-    "drop": (
-        "Margin drop",
-        "",
-        f"Grey 2 mm inside the outline minus 2 mm outside, over contrast. {_CENTILE}",
-    ),
+    "drop": ("Margin drop", "", f"Grey 2 mm inside minus 2 mm outside, over contrast. {_CENTILE}"),
     "abruptness": ("Margin abruptness", "", f"Steepest fall over the mean slope within 2 mm. {_CENTILE}"),
 }
 _FALL = "Fall of the mean radial profile there, over contrast. Negative distances are inside."
@@ -173,11 +165,9 @@ _STREAKS = {
 
 OUTLINE = _features("outline", "margin", _OUTLINE)
 SPICULATION = [
-    feature
+    each
     for sigma, zone in product(LINE_SIGMAS_MM, ("inner", "outer"))
-    for feature in _features(
-        "spiculation", "spiculation", _SPICULATION, {zone: f"{zone} zone"}, _scales(sigma)
-    )
+    for each in _features("spiculation", "spiculation", _SPICULATION, {zone: f"{zone} zone"}, _scales(sigma))
 ]
 CORE = [
     *_features("shape", "shape", _SHAPE),

@@ -16,8 +16,10 @@ COLOUR_TOLERANCE = 45
 _CHUNK_COLOURS = 2048
 
 
-def read_colour_bar(rgb: np.ndarray, ends: Sequence[float]) -> np.ndarray:
+def read_colour_bar(rgb: np.ndarray | None, ends: Sequence[float]) -> np.ndarray:
     """The colours from the stiff end (X0, Y0) to the soft end (X1, Y1), of shape (step, 3)."""
+    if rgb is None:
+        raise InputError("A colour bar was given, but the elastogram is grey. Use “Stiff tissue is” instead.")
     stated = ",".join(f"{value:g}" for value in ends)
     if len(ends) != 4:
         raise InputError(f"The colour bar needs four numbers, X0,Y0,X1,Y1, not {stated}.")
@@ -48,19 +50,16 @@ def strain_from_colours(rgb: np.ndarray, bar: np.ndarray) -> np.ndarray:
     Scanners blend the colours over the B-mode picture. That adds grey, which changes a pixel's brightness but
     not the differences between its channels, so once the opacity is known the colour can be recovered.
     """
-    codes, which = np.unique(
-        rgb.astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32), return_inverse=True
-    )
+    codes, which = np.unique(rgb @ np.array([1 << 16, 1 << 8, 1], np.int32), return_inverse=True)
     colours = (codes[:, None] >> np.array([16, 8, 0]) & 255).astype(np.float32)
     opacity = _opacity(colours[:: len(colours) // 200 + 1], bar)
     _check_unambiguous(bar, opacity)
-    strain = np.empty(len(colours), np.float32)
-    for start in range(0, len(colours), _CHUNK_COLOURS):
-        misfits = _squared_misfits(colours[start : start + _CHUNK_COLOURS], bar, opacity)
+    steps = []
+    for some in np.array_split(colours, len(colours) // _CHUNK_COLOURS + 1):
+        misfits = _squared_misfits(some, bar, opacity)
         on_bar = misfits.min(axis=1) <= (opacity * COLOUR_TOLERANCE) ** 2
-        steps = np.where(on_bar, misfits.argmin(axis=1), np.nan)
-        strain[start : start + _CHUNK_COLOURS] = steps * WHITE / (BAR_STEPS - 1)
-    return strain[which].reshape(rgb.shape[:2])
+        steps.append(np.where(on_bar, misfits.argmin(axis=1), np.nan))
+    return (np.concatenate(steps) * WHITE / (BAR_STEPS - 1)).astype(np.float32)[which].reshape(rgb.shape[:2])
 
 
 def _squared_misfits(colours: np.ndarray, bar: np.ndarray, opacity: float) -> np.ndarray:
@@ -77,12 +76,8 @@ def _opacity(colours: np.ndarray, bar: np.ndarray) -> float:
     colours = colours[np.ptp(colours, axis=1) > COLOUR_THRESHOLD / 2]
     if not len(colours):
         return 1.0
-    misfits = np.array(
-        [
-            np.minimum(np.sqrt(_squared_misfits(colours, bar, opacity).min(axis=1)), COLOUR_TOLERANCE).mean()
-            for opacity in OPACITIES
-        ]
-    )
+    nearest = np.sqrt([_squared_misfits(colours, bar, opacity).min(axis=1) for opacity in OPACITIES])
+    misfits = np.minimum(nearest, COLOUR_TOLERANCE).mean(axis=1)
     return float(OPACITIES[np.argmax(misfits <= misfits.min() + 0.3)])
 
 

@@ -1,7 +1,5 @@
 """A strain image, and where the B-mode picture's pixels lie in it."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import ndimage
 
@@ -19,24 +17,50 @@ MAX_MARKED_SHARE = 0.1
 PANE_TOLERANCE_PIXELS = 2
 
 
-@dataclass(frozen=True, eq=False)
 class Elastogram:
-    picture: Picture
-    scale: np.ndarray
-    """Its pixels per B-mode pixel, as (row, column)."""
-    offset: np.ndarray
-    """Where the B-mode frame's top left corner lies in it."""
-    panes: tuple[Window, Window] | None
-    """The B-mode pane and its own, in a side-by-side frame."""
-    bar: np.ndarray | None
-    """Its colours from stiff to soft, unless it is grey."""
-    stiff_is_bright: bool
-    notes: list[str]
+    """The one that the settings name, by its file, its pane or its offset."""
+
+    def __init__(self, b_mode: Picture, settings: UltrasoundSettings) -> None:
+        picture = read_picture(settings.strain, frame=settings.frame) if settings.strain else b_mode
+        self.picture, self.stiff_is_bright = picture, settings.stiff_is == "bright"
+        self.scale, self.offset = np.ones(2), np.zeros(2)
+        """Its pixels per B-mode pixel, and where the B-mode frame's corner lies in it, as (row, column)."""
+        self.panes: tuple[Window, Window] | None = None
+        """The B-mode pane and its own, in a side-by-side frame."""
+        same_frame = np.array_equal(picture.image.voxels, b_mode.image.voxels)
+        if stated := settings.strain_offset:
+            if len(stated) != 2:
+                raise InputError(f"The strain offset needs two numbers, DX,DY, not {len(stated)}.")
+            self.offset = np.array(stated[::-1])
+            if same_frame:
+                self.panes = _shifted_frame(picture, -self.offset), _shifted_frame(picture, self.offset)
+        elif settings.strain_pane:
+            if not same_frame:
+                raise InputError(
+                    "“Strain pane” is for one frame that holds both pictures. Give that frame as the "
+                    "picture, without “Strain image”."
+                )
+            left, right = _side_by_side_panes(picture)
+            self.panes = (left, right) if settings.strain_pane == "right" else (right, left)
+            self.offset = start_of(self.panes[1]) - start_of(self.panes[0])
+        else:
+            self.scale = _scale_between(b_mode, picture, size_stated=bool(settings.pixel_mm))
+        if same_frame and not self.offset.any():
+            raise InputError(
+                "The strain image is the B-mode picture itself. For a side-by-side frame, give “Strain pane”."
+            )
+        self.bar = read_colour_bar(picture.rgb, settings.colour_bar) if settings.colour_bar else None
+        self.notes = [f"The elastogram was read with {settings.stiff_is} as stiff."] * (self.bar is None)
+        if self.offset.any():
+            down, across = self.offset
+            self.notes.append(f"The outline was moved by {across:g},{down:g} pixels onto the elastogram.")
+        if (self.scale != 1).any():
+            self.notes.append("The elastogram has another size and was stretched over the B-mode picture.")
 
     def strain_over(self, window: Window) -> np.ndarray:
         """Strain from 0 (stiff) to 255 at each pixel of a window on the B-mode picture; NaN where unknown."""
-        centre = centre_of(window)
-        pane = self.panes[1] if self.panes else pane_at(self.picture, self._place(centre))
+        centre = (centre_of(window) + 0.5) * self.scale - 0.5 + self.offset
+        pane = self.panes[1] if self.panes else pane_at(self.picture, centre)
         rows, columns = (
             np.rint((np.arange(span.start, span.stop) + 0.5) * scale - 0.5 + offset).astype(int)
             for span, scale, offset in zip(window, self.scale, self.offset, strict=True)
@@ -48,9 +72,6 @@ class Elastogram:
         strain = np.pad(self._decode(shown), 1, constant_values=np.nan)
         top, left = start_of(shown) - 1
         return strain.take(rows - top, axis=0, mode="clip").take(columns - left, axis=1, mode="clip")
-
-    def _place(self, point: np.ndarray) -> np.ndarray:
-        return (point + 0.5) * self.scale - 0.5 + self.offset
 
     def _decode(self, window: Window) -> np.ndarray:
         rgb = self.picture.rgb
@@ -68,55 +89,6 @@ class Elastogram:
                 )
             marked |= coloured
         return np.where(with_fringe(marked), np.nan, WHITE - grey if self.stiff_is_bright else grey)
-
-
-def read_elastogram(b_mode: Picture, settings: UltrasoundSettings) -> Elastogram | None:
-    """None if the settings name no elastogram."""
-    if not (settings.strain or settings.strain_pane or settings.strain_offset):
-        if settings.colour_bar:
-            raise InputError(
-                "A colour bar was given without an elastogram. Add “Strain image” or “Strain pane”."
-            )
-        return None
-    picture = read_picture(settings.strain, frame=settings.frame) if settings.strain else b_mode
-    same_frame = np.array_equal(picture.image.voxels, b_mode.image.voxels)
-    scale, offset, panes = np.ones(2), np.zeros(2), None
-    if settings.strain_offset:
-        if len(settings.strain_offset) != 2:
-            raise InputError(
-                f"The strain offset needs two numbers, DX,DY, not {len(settings.strain_offset)}."
-            )
-        offset = np.array(settings.strain_offset[::-1])
-        panes = _panes_of_offset(picture, offset) if same_frame else None
-    elif settings.strain_pane:
-        if not same_frame:
-            raise InputError(
-                "“Strain pane” is for one frame that holds both pictures. Give that frame as the picture, "
-                "without “Strain image”."
-            )
-        left, right = _side_by_side_panes(picture)
-        panes = (left, right) if settings.strain_pane == "right" else (right, left)
-        offset = (start_of(panes[1]) - start_of(panes[0])).astype(float)
-    else:
-        scale = _scale_between(b_mode, picture, size_stated=bool(settings.pixel_mm))
-    if same_frame and not offset.any():
-        raise InputError(
-            "The strain image is the B-mode picture itself. For a side-by-side frame, give “Strain pane”."
-        )
-
-    bar = None
-    if settings.colour_bar:
-        if picture.rgb is None:
-            raise InputError(
-                "A colour bar was given, but the elastogram is grey. Use “Stiff tissue is” instead."
-            )
-        bar = read_colour_bar(picture.rgb, settings.colour_bar)
-    notes = [f"The elastogram was read with {settings.stiff_is} as stiff."] if bar is None else []
-    if offset.any():
-        notes.append(f"The outline was moved by {offset[1]:g},{offset[0]:g} pixels onto the elastogram.")
-    if (scale != 1).any():
-        notes.append("The elastogram has another size and was stretched over the B-mode picture.")
-    return Elastogram(picture, scale, offset, panes, bar, settings.stiff_is == "bright", notes)
 
 
 def _scale_between(b_mode: Picture, strain: Picture, *, size_stated: bool) -> np.ndarray:
@@ -164,15 +136,7 @@ def _runs(flags: np.ndarray) -> list[slice]:
     return [span for (span,) in ndimage.find_objects(ndimage.label(flags)[0])]
 
 
-def _panes_of_offset(picture: Picture, offset: np.ndarray) -> tuple[Window, Window]:
-    """The parts of the frame that the offset maps onto one another."""
-    frame = whole_frame(picture)
-    shift = np.rint(offset).astype(int).tolist()
-    b_mode, strain = (
-        overlap(
-            frame,
-            tuple(slice(sign * by, span.stop + sign * by) for span, by in zip(frame, shift, strict=True)),
-        )
-        for sign in (-1, 1)
-    )
-    return b_mode, strain
+def _shifted_frame(picture: Picture, offset: np.ndarray) -> Window:
+    """The part of the frame onto which the offset maps another."""
+    frame, shift = whole_frame(picture), np.rint(offset).astype(int).tolist()
+    return overlap(frame, tuple(slice(by, span.stop + by) for span, by in zip(frame, shift, strict=True)))

@@ -3,9 +3,8 @@
 from ..case.contract import Modality
 from ..case.marks import Box, Mark
 from ..imaging.mask import Mask
-from .assessment import EMBEDDED_MODEL, FUSED_MODEL, TERMS, suggest_descriptors
 from .catalogue import FEATURES
-from .measure import measure_lesion
+from .measure import EMBEDDED_MODEL, FUSED_MODEL, TERMS, measure_lesion, suggest_descriptors
 from .phantom import write_phantom
 from .reading import UltrasoundExam, read_ultrasound
 from .segmentation import Segmenter

@@ -2,11 +2,11 @@
 
 import json
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..scoring.model_file import SHIPPED_FOLDER
 
@@ -14,29 +14,20 @@ OUTLINE_FILE = Path("segmenters", "ultrasound.json")
 CALIPER_FILE = Path("segmenters", "calipers.json")
 
 
-@dataclass(frozen=True, eq=False)
 class Network:
-    """Dense layers with rectifiers between them."""
+    """Dense layers with rectifiers between them. Each layer's weights have the shape (output, input)."""
 
-    weights: list[np.ndarray]
-    """Each of shape (output, input)."""
-    biases: list[np.ndarray]
+    def __init__(self, weights: Sequence[ArrayLike], biases: Sequence[ArrayLike]) -> None:
+        self.weights = [np.array(layer, np.float32) for layer in weights]
+        self.biases = [np.array(layer, np.float32) for layer in biases]
 
-    @classmethod
-    def from_lists(cls, weights: Sequence[object], biases: Sequence[object]) -> "Network":
-        return cls(*([np.array(layer, np.float32) for layer in part] for part in (weights, biases)))
-
-    def log_odds(self, features: np.ndarray) -> np.ndarray:
-        """For each column of `features`."""
-        values = features
+    def log_odds(self, values: np.ndarray) -> np.ndarray:
+        """For each column of features."""
         for weights, biases in zip(self.weights[:-1], self.biases, strict=False):
-            values = weights @ values
-            values += biases[:, None]
-            np.maximum(values, 0, out=values)
+            values = np.maximum(weights @ values + biases[:, None], 0)
         return (self.weights[-1] @ values + self.biases[-1])[0]
 
 
 @cache
-def shipped_networks(file: Path) -> tuple[Network, ...]:
-    stored = json.loads((SHIPPED_FOLDER / file).read_bytes())
-    return tuple(Network.from_lists(**network) for network in stored["rounds"])
+def shipped_networks(file: Path) -> list[Network]:
+    return [Network(**each) for each in json.loads((SHIPPED_FOLDER / file).read_bytes())["rounds"]]

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..case.pictures import PictureExam, read_views
 from ..core.errors import InputError
-from .elastogram import Elastogram, read_elastogram
+from .elastogram import Elastogram
 from .settings import UltrasoundSettings
 
 MOST_VIEWS = 2
@@ -41,8 +41,10 @@ def read_ultrasound(paths: Sequence[Path], settings: UltrasoundSettings) -> Ultr
     # The published features' scales depend on it, so a model trained one way flags the other.
     known = all(picture.pixel_mm or picture.regions for picture in exam.pictures)
     exam.acquisition["pixel_size"] = "known" if known else "unknown"
-    exam.elastogram = read_elastogram(exam.pictures[0], settings)
-    if exam.elastogram:
+    if settings.strain or settings.strain_pane or settings.strain_offset:
+        exam.elastogram = Elastogram(exam.pictures[0], settings)
         exam.notes += exam.elastogram.notes
         exam.synthetic |= exam.elastogram.picture.synthetic
+    elif settings.colour_bar:
+        raise InputError("A colour bar was given without an elastogram. Add “Strain image” or “Strain pane”.")
     return exam

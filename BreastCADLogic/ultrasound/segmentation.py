@@ -23,7 +23,7 @@ from ..imaging.mask import Mask
 from ..imaging.sampling import Sampling
 from ..imaging.windows import centre_of, grown, overlap, size_of, start_of
 from .network import OUTLINE_FILE, Network, shipped_networks
-from .tissue import Tissue, pane_at, whole_frame
+from .tissue import Tissue, holds, pane_at, whole_frame
 
 MIN_BOX_PIXELS = 8
 USUAL_MARGIN = 0.17
@@ -92,7 +92,7 @@ def _box_window(picture: Picture, mark: Box) -> Window:
     rows, columns = size_of(frame)
     corners = np.sort([[mark.y0, mark.x0], [mark.y1, mark.x1]], axis=0)
     stated = f"{mark.x0:g},{mark.y0:g},{mark.x1:g},{mark.y1:g}"
-    if not (np.abs(corners.mean(axis=0) - centre_of(frame)) < size_of(frame) / 2).all():
+    if not holds(frame, corners.mean(axis=0)):
         raise InputError(
             f"The box {stated} lies mostly outside the picture of {columns} x {rows} pixels. "
             "Give X0,Y0,X1,Y1 in pixels from the top left corner."

@@ -5,7 +5,7 @@ import numpy as np
 from ..files.pictures.reading import Picture, Region
 from ..imaging.grid import Window
 from ..imaging.sampling import Sampling
-from ..imaging.windows import overlap, size_of
+from ..imaging.windows import centre_of, overlap, size_of
 from .overlays import burnt_in_pixels, coloured_pixels, filled_in, tint_of, with_fringe
 
 WHITE = 255.0
@@ -49,6 +49,10 @@ def pane_at(picture: Picture, point: np.ndarray) -> Window:
     holding = [region_window(region) for region in picture.regions if region.contains(point[1], point[0])]
     frame = whole_frame(picture)
     return overlap(max(holding, key=lambda pane: size_of(pane).prod(), default=frame), frame)
+
+
+def holds(window: Window, point: np.ndarray) -> bool:
+    return bool((np.abs(point - centre_of(window)) < size_of(window) / 2).all())
 
 
 def region_window(region: Region) -> Window:

@@ -5,7 +5,7 @@ from scipy import ndimage
 from skimage.feature import graycomatrix, graycoprops
 
 from BreastCADLogic.ultrasound import catalogue
-from BreastCADLogic.ultrasound.assessment import TERMS
+from BreastCADLogic.ultrasound.measure import TERMS
 from Testing.ultrasound.scans import (
     ACROSS_MM,
     ANGLE,

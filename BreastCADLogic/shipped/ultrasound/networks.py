@@ -34,7 +34,7 @@ def fit_network(
         for rate in epoch_rates:
             classifier.set_params(learning_rate_init=rate).fit(rows, labels)
     weights = [layer.T.round(DECIMALS) for layer in classifier.coefs_]
-    return Network.from_lists(weights, [layer.round(DECIMALS) for layer in classifier.intercepts_])
+    return Network(weights, [layer.round(DECIMALS) for layer in classifier.intercepts_])
 
 
 def save_networks(networks: Sequence[Network], origin: str, path: Path) -> None:

@@ -3,10 +3,13 @@
 import numpy as np
 from scipy import ndimage
 
-from ...features.contour import EIGHT_NEIGHBOURS, Contour
+from ...core.errors import NotMeasurableError
+from ...features.contour import EIGHT_NEIGHBOURS
 from ...features.glcm import glcm_features_by_direction
 from ...features.levels import GreyLevels, equal_width_levels, in_plane_directions
-from ...imaging.windows import size_of
+from ...imaging.sampling import Sampling
+from ...imaging.windows import grown, size_of
+from ..lesion import LesionInPane
 from ..tissue import WHITE
 
 SAMPLE_MM = 0.1
@@ -26,7 +29,10 @@ TEXTURE_NAMES = {
 }
 
 
-def length_features(contour: Contour) -> dict[str, float]:
+def size_features(lesion: LesionInPane) -> dict[str, float]:
+    """Those that need a contour."""
+    lesion.require_resolved()
+    contour = lesion.contour
     return {
         "perimeter_mm": contour.perimeter_mm,
         "ellipse.semi_major_mm": contour.ellipse.semi_major_mm,
@@ -35,9 +41,9 @@ def length_features(contour: Contour) -> dict[str, float]:
     }
 
 
-def outline_features(contour: Contour) -> dict[str, float]:
-    (box,) = ndimage.find_objects(contour.inside.view(np.uint8))
-    depth, width = size_of(box) * contour.spacing_mm
+def outline_features(lesion: LesionInPane) -> dict[str, float]:
+    lesion.require_resolved()
+    contour, (depth, width) = lesion.contour, size_of(lesion.window) * lesion.pixel_mm
     return {
         "circularity": contour.circularity,
         "depth_to_width": depth / width,
@@ -49,25 +55,32 @@ def outline_features(contour: Contour) -> dict[str, float]:
     }
 
 
-def grey_features(patch: np.ndarray, scanned: np.ndarray, inside: np.ndarray) -> dict[str, float]:
-    """Lobes, boundary, echo and texture. The patch must reach one lesion height below the lesion."""
-    (box,) = ndimage.find_objects(inside.view(np.uint8))
-    near = tuple(slice(span.start - BAND_PIXELS - 1, span.stop + BAND_PIXELS + 1) for span in box)
-    grey, lesion = patch[near], inside[near]
-    depth = ndimage.distance_transform_edt(lesion)
-    outer_band = (ndimage.distance_transform_edt(~lesion) <= BAND_PIXELS) & ~lesion & scanned[near]
-    mean_grey = mean_of(grey[lesion])
+def grey_features(lesion: LesionInPane) -> dict[str, float]:
+    """Lobes, boundary, echo and texture, on a patch that reaches one height below the lesion."""
+    rows, columns = lesion.window
+    with_behind = (slice(rows.start, rows.stop + len(lesion.inside)), columns)
+    # A black shadow is told from the frame's background by the tissue beside it.
+    margins = BAND_PIXELS + 3 + np.array([0, lesion.diameter_mm / 2 / SAMPLE_MM])
+    patch, scanned, share = lesion.patch(Sampling.covering(with_behind, SAMPLE_MM / lesion.pixel_mm, margins))
+    if not (share > 0.5).any():
+        raise NotMeasurableError(f"The lesion is less than {SAMPLE_MM} mm across.")
+    (box,) = ndimage.find_objects((share > 0.5).view(np.uint8))
+    near = grown(box, BAND_PIXELS + 1)
+    grey, inside = patch[near], share[near] > 0.5
+    depth = ndimage.distance_transform_edt(inside)
+    outer_band = (ndimage.distance_transform_edt(~inside) <= BAND_PIXELS) & ~inside & scanned[near]
+    mean_grey = mean_of(grey[inside])
 
     rows, columns = box
     height, width = size_of(box)
     behind = np.s_[rows.stop : rows.stop + height, columns.start + width // 6 : columns.stop - width // 6]
     return {
         **_lobe_features(depth),
-        "boundary_step": mean_of(grey[outer_band]) - mean_of(grey[lesion & (depth <= BAND_PIXELS)]),
+        "boundary_step": mean_of(grey[outer_band]) - mean_of(grey[inside & (depth <= BAND_PIXELS)]),
         "echo_mean": mean_grey,
-        "echo_gradient": mean_of(np.hypot(ndimage.sobel(grey, 0), ndimage.sobel(grey, 1))[lesion]),
+        "echo_gradient": mean_of(np.hypot(ndimage.sobel(grey, 0), ndimage.sobel(grey, 1))[inside]),
         "posterior_difference": mean_of(patch[behind][scanned[behind]]) - mean_grey,
-        **_texture_features(grey, lesion),
+        **_texture_features(grey, inside),
     }
 
 

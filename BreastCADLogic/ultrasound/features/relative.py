@@ -4,13 +4,16 @@ The patch is resampled until a disc of the lesion's area is `DIAMETER_PIXELS` ac
 in those pixels. Echo is counted in standard deviations of the tissue around the lesion, from its mean.
 """
 
-from functools import cached_property
-
 import numpy as np
 from scipy import ndimage
 
+from ...case.measurement import Plot, PlotLine
 from ...core.errors import NotMeasurableError
 from ...features.contour import Contour, outward_normals
+from ...imaging.parameter_map import ParameterMap
+from ...imaging.sampling import Sampling
+from ...imaging.windows import grown, overlap
+from ..lesion import LesionInPane
 from .published import mean_of
 
 DIAMETER_PIXELS = 80
@@ -21,11 +24,15 @@ OUTLINE_SMOOTHING_PIXELS = 2.0
 EDGE_PIXELS = 4
 """The edge is sought this far on either side of the outline, since readers draw inside or outside it."""
 PROFILE_OFFSETS = np.arange(-12, 33)
+RIBBON_HALF_WIDTH = 2.0
 _TINY = 1e-9
 
 
 class RelativeLesion:
-    def __init__(self, grey: np.ndarray, scanned: np.ndarray, share_inside: np.ndarray) -> None:
+    def __init__(self, lesion: LesionInPane) -> None:
+        step = lesion.diameter_mm / DIAMETER_PIXELS / lesion.pixel_mm
+        self.lesion, self.sampling = lesion, Sampling.covering(lesion.window, step, MARGIN_PIXELS)
+        grey, scanned, share_inside = lesion.patch(self.sampling)
         smooth = ndimage.gaussian_filter(share_inside, OUTLINE_SMOOTHING_PIXELS) > 0.5
         if not smooth.any() or (contour := Contour(smooth)).area_mm2 < share_inside.sum() / 2:
             raise NotMeasurableError("The mask is too thin to have a margin. Fill in the lesion.")
@@ -47,41 +54,50 @@ class RelativeLesion:
         self.margin_weight = np.where(ndimage.minimum_filter(scanned, 2 * EDGE_PIXELS + 1), 1, 1e-6)
         at_points = self.margin_weight[tuple(np.rint(self.points).astype(int).T)]
         self.sectors = _sector_weights(self.normals[:, 0], at_points)
+        self.core = self.distance <= max(-EDGE_PIXELS, self.distance.min() / 2)
+        """The lesion without its edge."""
+        slope = _slope(ndimage.gaussian_filter(self.distance, 3.0))
+        self.outward = slope / (np.abs(slope) + _TINY)
+        """The direction away from the lesion at each pixel, as the complex number down + i·right."""
+        places = self.points.T[:, :, None] + self.normals.T[:, :, None] * PROFILE_OFFSETS
+        profiles = ndimage.map_coordinates(self.fine, places, order=1, mode="nearest")
+        self.profiles = ndimage.gaussian_filter1d(profiles, 1.5, axis=0, mode="wrap")
+        """The echo along each outward normal, of shape (point, offset)."""
+        slopes = np.gradient(self.profiles, axis=1)[:, np.abs(PROFILE_OFFSETS) <= EDGE_PIXELS]
+        self.sharpness = np.abs(slopes).max(axis=1) * DIAMETER_PIXELS / 10
+        """At each point, the steepest change of echo across the outline, per tenth of the diameter."""
 
     def band(self, start: float, stop: float) -> np.ndarray:
         return (self.distance > start) & (self.distance <= stop) & self.scanned
 
-    @cached_property
-    def core(self) -> np.ndarray:
-        """The lesion without its edge."""
-        return self.distance <= max(-EDGE_PIXELS, self.distance.min() / 2)
+    def features(self) -> dict[str, float]:
+        sharpness = {
+            f"sharpness_{side}": np.average(self.sharpness, weights=weights)
+            for side, weights in self.sectors.items()
+        }
+        return _shape(self) | sharpness | _grain(self) | _echo(self) | _surroundings(self)
 
-    @cached_property
-    def outward(self) -> np.ndarray:
-        """The direction away from the lesion at each pixel, as the complex number down + i·right."""
-        slope = _slope(ndimage.gaussian_filter(self.distance, 3.0))
-        return slope / (np.abs(slope) + _TINY)
+    def margin_map(self) -> ParameterMap:
+        """A ribbon along the outline, coloured by how sharp the margin is there."""
+        lesion, sampling = self.lesion, self.sampling
+        window = overlap(grown(lesion.window, (RIBBON_HALF_WIDTH + 1) * sampling.step), lesion.pane)
+        near = np.abs(self.distance) <= RIBBON_HALF_WIDTH
+        ribbon = np.full(near.shape, np.nan, np.float32)
+        nearest = np.abs((np.argwhere(near) @ (1, 1j))[:, None] - self.points @ (1, 1j)).argmin(axis=1)
+        ribbon[near] = self.sharpness[nearest]
+        image = lesion.on_picture(window, sampling.spread(ribbon, window))
+        return ParameterMap(
+            "margin_sharpness", "Margin sharpness", "", image, (0.0, 6.0), "viridis", headline=True
+        )
 
-    @cached_property
-    def profiles(self) -> np.ndarray:
-        """The echo along each outward normal, of shape (point, offset)."""
-        places = self.points.T[:, :, None] + self.normals.T[:, :, None] * PROFILE_OFFSETS
-        profiles = ndimage.map_coordinates(self.fine, places, order=1, mode="nearest")
-        return ndimage.gaussian_filter1d(profiles, 1.5, axis=0, mode="wrap")
-
-    @cached_property
-    def sharpness(self) -> np.ndarray:
-        """At each point, the steepest change of echo across the outline, per tenth of the diameter."""
-        slopes = np.gradient(self.profiles, axis=1)[:, np.abs(PROFILE_OFFSETS) <= EDGE_PIXELS]
-        return np.abs(slopes).max(axis=1) * DIAMETER_PIXELS / 10
-
-
-def relative_features(lesion: RelativeLesion) -> dict[str, float]:
-    sharpness = {
-        f"sharpness_{name}": np.average(lesion.sharpness, weights=weights)
-        for name, weights in lesion.sectors.items()
-    }
-    return _shape(lesion) | sharpness | _grain(lesion) | _echo(lesion) | _surroundings(lesion)
+    def margin_plot(self) -> Plot:
+        distances = (100 * PROFILE_OFFSETS / DIAMETER_PIXELS).tolist()
+        lines = [
+            PlotLine(side.capitalize(), distances, np.average(self.profiles, 0, weights).tolist())
+            for side, weights in self.sectors.items()
+        ]
+        labels = "Distance outside the outline (% of diameter)", "Echo (SD of the surroundings)"
+        return Plot("Echo across the margin", *labels, lines)
 
 
 def _sector_weights(downward: np.ndarray, weight: np.ndarray) -> dict[str, np.ndarray]:
