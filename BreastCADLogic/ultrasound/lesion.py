@@ -86,7 +86,11 @@ class LesionInPane:
     def patch(self, sampling: Sampling) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """At each sample: grey from 0 to 255, whether it was scanned, and the share of it that is lesion."""
         self.require_visible()
-        return *self.tissue.patch(sampling), sampling.sample_mask(self.inside, self.window)
+        is_sampled = sampling.within(overlap(self.window, self.pane)).any()
+        if not is_sampled or (share := sampling.sample_mask(self.inside, self.window)).max() <= 0.5:
+            step_mm = (sampling.step * self.pixel_mm).max()
+            raise NotMeasurableError(f"The lesion is less than {step_mm:.2g} mm across.")
+        return *self.tissue.patch(sampling), share
 
     def require_resolved(self) -> None:
         if self.diameter_pixels < MIN_DIAMETER_PIXELS:

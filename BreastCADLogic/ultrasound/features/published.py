@@ -3,7 +3,6 @@
 import numpy as np
 from scipy import ndimage
 
-from ...core.errors import NotMeasurableError
 from ...features.contour import EIGHT_NEIGHBOURS
 from ...features.glcm import glcm_features_by_direction
 from ...features.levels import GreyLevels, equal_width_levels, in_plane_directions
@@ -62,8 +61,6 @@ def grey_features(lesion: LesionInPane) -> dict[str, float]:
     # A black shadow is told from the frame's background by the tissue beside it.
     margins = BAND_PIXELS + 3 + np.array([0, lesion.diameter_mm / 2 / SAMPLE_MM])
     patch, scanned, share = lesion.patch(Sampling.covering(with_behind, SAMPLE_MM / lesion.pixel_mm, margins))
-    if not (share > 0.5).any():
-        raise NotMeasurableError(f"The lesion is less than {SAMPLE_MM} mm across.")
     (box,) = ndimage.find_objects((share > 0.5).view(np.uint8))
     near = grown(box, BAND_PIXELS + 1)
     grey, inside = patch[near], share[near] > 0.5
