@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from scipy.special import fdtri
 
 from ..core.errors import InputError
-from ..fitting.profile import CHUNK_VOXELS, Profile
+from ..fitting.profile import Profile
 from ..fitting.voxels import Columns, Fit, ProtocolError, Status, along_frames, fit_voxels, frame_axis
 
 PLASMA_CURVES = {
@@ -147,8 +147,7 @@ class ToftsModel:
         ToftsFit
             `ktrans` in %/min, `kep` in 1/min, `r_squared` and `status`, each of shape (...).
         """
-        fitted = fit_voxels(self._solve, percent_enhancement, len(self.times_s), CHUNK_VOXELS)
-        return ToftsFit(model=self, **fitted)
+        return ToftsFit(model=self, **fit_voxels(self._solve, percent_enhancement, len(self.times_s)))
 
     def kep_lower_limit(self, percent_enhancement: ArrayLike) -> np.ndarray:
         """The lower end of each curve's 95% interval for kep (1/min), from the profile of its residual."""
@@ -159,7 +158,7 @@ class ToftsModel:
             lowest = self._profile.lowest_within(curves, optimum, limit)
             return {"kep": np.where(np.isfinite(optimum.energy), self._kep(lowest), np.nan)}
 
-        return fit_voxels(solve, percent_enhancement, len(self.times_s), CHUNK_VOXELS)["kep"]
+        return fit_voxels(solve, percent_enhancement, len(self.times_s))["kep"]
 
     def _solve(self, curves: np.ndarray) -> Columns:
         optimum = self._profile.best(curves)

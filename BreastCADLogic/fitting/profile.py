@@ -12,7 +12,6 @@ import numpy as np
 
 from .voxels import best_row, even_slices, r_squared
 
-CHUNK_VOXELS = 65_536
 FEW_VOXELS = 64
 BLOCK_VOXELS = 4096
 """So many voxels' projections fit in the processor's cache."""

@@ -65,7 +65,7 @@ def fit_voxels(
     solve: Callable[..., Columns],
     curves: ArrayLike,
     n_frames: int,
-    chunk_voxels: int,
+    chunk_voxels: int = 65_536,
     **per_voxel: ArrayLike,
 ) -> dict[str, Any]:
     """Join what `solve(chunk, **per_voxel)` gives for chunks of shape (voxels, frames)."""

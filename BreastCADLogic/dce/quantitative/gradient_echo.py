@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from ...core.errors import InputError
-from ...fitting.profile import CHUNK_VOXELS, Profile
+from ...fitting.profile import Profile
 from ...fitting.voxels import (
     Columns,
     Fit,
@@ -112,8 +112,7 @@ class VariableFlipModel:
         VariableFlipFit
             `t1_ms`, `m0` in the signal's units, `r_squared` and `status`, each of shape (...).
         """
-        fitted = fit_voxels(self._solve, signal, len(self.flip_angles_deg), CHUNK_VOXELS)
-        return VariableFlipFit(model=self, **fitted)
+        return VariableFlipFit(model=self, **fit_voxels(self._solve, signal, len(self.flip_angles_deg)))
 
     def _solve(self, curves: np.ndarray) -> Columns:
         optimum = self._profile.best(curves)

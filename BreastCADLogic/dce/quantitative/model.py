@@ -16,7 +16,6 @@ from ..tofts import UNEXPLAINED_SHARE, residual_limit
 from .input_function import InputFunction
 from .tables import KEP_BOUNDS_PER_MIN, CurveTable, Response, StartGrid
 
-CHUNK_VOXELS = 32_768
 DELAY_REACH_S = 5.0
 LEAST_UPTAKE_MM = 1e-4
 WIDEST_KTRANS_FACTOR = 3.0
@@ -103,7 +102,7 @@ class QuantitativeToftsModel:
             `ktrans_per_min`, `kep_per_min`, the fractions `ve` and `vp`, `delay_s`, `r_squared` and
             `status`, each of shape (...).
         """
-        fitted = fit_voxels(self._solve, concentration_mm, len(self.times_s), CHUNK_VOXELS)
+        fitted = fit_voxels(self._solve, concentration_mm, len(self.times_s))
         return QuantitativeToftsFit(model=self, **fitted)
 
     def concentration(

@@ -90,6 +90,7 @@ class StartGrid:
         (keps, delays), voxels = self._ktrans_per_tissue.shape, np.arange(len(curves))
         tissue = (self._tissue.reshape(keps * delays, -1) @ curves.T).reshape(keps, delays, len(voxels))
         explained, with_plasma = np.empty_like(tissue), self._plasma @ curves.T
+        # One kep at a time stays in the cache. `across` is the part of the plasma curve that tissue lacks.
         for kep, along in enumerate(tissue):
             np.square(along.clip(0, np.inf, out=along), out=explained[kep])
             if self._extended:
@@ -151,6 +152,7 @@ class CurveTable:
         log_kep, delays_s = self._low + self._steps * np.divmod(nodes, self._intervals[1] + 1)
         at, times_s = self._response.at, self._times_s[:, np.newaxis] - delays_s
         (kep_step, delay_step), halves = NODE_STEPS, np.reshape([-0.5, 0.5], (2, 1, 1))
+        # Central differences, from half a step on either side.
         by_kep = np.diff(at(times_s, log_kep + halves * kep_step)[0], axis=0) / kep_step
         by_delay = np.diff(at(times_s - halves * delay_step, log_kep), axis=1)[:, 0] / delay_step
         curves = np.concatenate([at(times_s, log_kep), by_kep, by_delay]).transpose(2, 0, 1)
