@@ -49,9 +49,11 @@ def assess(features: Features, settings: DceSettings) -> list[Assessment]:
             Assessment("kaiser_score", "Kaiser score", "not applicable", reason, complete=False),
         ]
     speed = "slow" if initial < 50 else "medium" if initial <= 100 else "rapid"
+    # Rounded onto the limit of a plateau, a change would seem to contradict its curve type.
+    shown = f"{change:+.1f}" if abs(round(change)) == PLATEAU_PERCENT else f"{round(change):+}"
     explanation = (
         f"The worst curve has {speed} initial enhancement ({initial:.0f}%); "
-        f"its signal then changes by {change:+.1f}% to the last frame."
+        f"its signal then changes by {shown}% to the last frame."
     )
     curve = "plateau" if abs(change) <= PLATEAU_PERCENT else "persistent" if change > 0 else "washout"
     measured = Assessment("curve_type", "Curve type", curve, explanation)

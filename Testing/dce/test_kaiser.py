@@ -46,6 +46,11 @@ def test_curve_type(change, curve):
     assert assessed(120, change)["curve_type"].value == curve
 
 
+@pytest.mark.parametrize(("change", "shown"), [(-14.8, "-15%"), (-10.3, "-10.3%"), (-0.2, "+0%")])
+def test_the_late_change_is_in_whole_percents_except_at_the_limit_of_a_plateau(change, shown):
+    assert f"changes by {shown} " in assessed(120, change)["curve_type"].explanation
+
+
 def test_without_a_curve_every_score_is_possible():
     result = assessed(None, None)
     assert (result["curve_type"].value, result["kaiser_score"].value) == ("not measured", "incomplete")
