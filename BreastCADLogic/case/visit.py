@@ -3,7 +3,6 @@
 import hashlib
 import json
 import re
-import warnings
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -12,9 +11,10 @@ from typing import Any
 import numpy as np
 
 from ..core.errors import InputError
+from ..files.damage import refusing_damage
 from ..files.dicom.store import FileStore
 from ..files.marks.masks import read_masks
-from ..files.volumes.images import read_volumes, write_image
+from ..files.volumes.images import read_volume, write_image
 from ..imaging.grid import enclosing
 from ..imaging.image import Image
 from ..imaging.mask import Mask
@@ -81,7 +81,7 @@ def read_visit(folder: Path) -> Visit:
     pictures, masks = {}, {}
     for view, file in files.items():
         with suppress(InputError):  # The figures do not depend on the pictures, which may have been deleted.
-            picture = read_volumes([file]).frames[0]
+            picture = read_volume(file).frames[0]
             masks[view], pictures[view] = (
                 read_masks(outlines[view], picture.grid) if outlines else {},
                 picture,
@@ -97,9 +97,9 @@ def _patient_check(exam: Exam) -> int | None:
     """Like a check digit of the patient ID: two patients' differ 999 times in 1,000. None without an ID."""
     if not exam.sources:
         return None
-    from ..files.dicom.pixels import DECODING_ERRORS, read_dataset  # Other formats need not wait for pydicom.
+    from ..files.dicom.pixels import read_dataset  # Other formats need not wait for pydicom.
 
-    with suppress(*DECODING_ERRORS), warnings.catch_warnings(action="ignore"), FileStore() as store:
+    with suppress(InputError), refusing_damage("The exam"), FileStore() as store:
         header = read_dataset(store.read(exam.sources[0].files[0], _HEADER_BYTES), stop_before_pixels=True)
         identifier = str(header.get("PatientID") or "").strip().casefold()
         if not _PLACEHOLDER.fullmatch(identifier):

@@ -11,8 +11,7 @@ from .catalogue import FEATURES, MAP_FEATURES
 from .exam import DwiExam
 from .measure import measure
 from .phantom import write_phantom
-from .reading import read_dwi
-from .reading.series import NoDiffusionError
+from .reading import NoDiffusionError, read_dwi
 from .segmentation import segment_lesion
 from .settings import DwiSettings
 from .survey import survey

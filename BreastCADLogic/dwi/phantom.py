@@ -14,7 +14,7 @@ from ..imaging.image import Image
 from ..imaging.mask import Mask
 from ..phantoms.anatomy import Body, LesionShape, TissueKind, centred_grid, phantom_patient, smooth_field
 from ..phantoms.scanner import with_rician_noise, write_synthetic
-from .b_values.attributes import b_values_metadata
+from .b_values import b_values_metadata
 from .exam import DwiExam
 from .models import adc_signal, kurtosis_signal
 

@@ -11,7 +11,8 @@ import SimpleITK
 from ..case.exam import Exam
 from ..case.results import CaseResult
 from ..core.errors import InputError
-from ..files.dicom.pixels import DECODING_ERRORS, read_dataset
+from ..files.damage import refusing_damage
+from ..files.dicom.pixels import read_dataset
 from ..files.dicom.source import StoredFile
 from ..files.dicom.store import FileStore
 from ..imaging.grid import Grid
@@ -77,13 +78,10 @@ def export_dicom(result: CaseResult, exam: Exam, folder: Path) -> list[Path]:
 
 
 def _read_header(store: FileStore, file: StoredFile) -> pydicom.Dataset:
-    content = store.read(file)
-    try:
-        header = read_dataset(content, stop_before_pixels=True)
+    with refusing_damage(file, "The header of {} is damaged, so no export can refer to it."):
+        header = read_dataset(store.read(file), stop_before_pixels=True)
         header.remove_private_tags()
         header.decode()
-    except DECODING_ERRORS as error:
-        raise InputError(f"The header of {file.name} is damaged, so no export can refer to it.") from error
     if missing := [keyword for keyword in _REFERENCES if not header.get(keyword)]:
         raise InputError(f"{file.name} has no {missing[0]}, so no export can refer to it. Use the original.")
     for keyword in _MAY_BE_EMPTY:

@@ -7,33 +7,43 @@ from pathlib import Path
 import numpy as np
 
 from ..core.errors import ChoiceNeededError, InputError
-from ..imaging.alignment import has_default_place
 from ..imaging.image import Image
 from .dicom.inventory import Inventory, Series, series_title, take_inventory
 from .dicom.loading import load_volumes
 from .dicom.slices import Slice
 from .dicom.source import DicomSource
 from .dicom.stack import SortKeys, Volume, stack_series
-from .volumes.images import VolumeFile, read_volumes
+from .volumes.images import VolumeFile, may_lack_geometry, read_volumes
 from .volumes.nifti import paired_files
-from .volumes.order import names_volumes, undo_alphabetical_order, volume_paths
+from .volumes.order import undo_alphabetical_order, volume_paths
+
+WIDEST_FIELD_MM = 500
+"""No breast exam has a larger field of view."""
 
 
 @dataclass(eq=False)
 class MriVolumes:
     frames: list[Image]
     """On one grid."""
+    remarks: list[str]
     headers: list[Volume] = field(default_factory=list)
     """The DICOM slices of each frame; none for volume files."""
     inventory: Inventory | None = None
     files: list[VolumeFile] = field(default_factory=list)
     """Empty for DICOM."""
-    synthetic: bool = False
-    remarks: list[str] = field(default_factory=list)
 
     @property
     def voxels(self) -> list[np.ndarray]:
         return [frame.voxels for frame in self.frames]
+
+    @property
+    def firsts(self) -> list[Slice]:
+        """The first slice of each frame."""
+        return [slices[0] for slices in self.headers]
+
+    @property
+    def synthetic(self) -> bool:
+        return any(file.synthetic for file in self.files)
 
     @property
     def is_oriented(self) -> bool:
@@ -42,20 +52,33 @@ class MriVolumes:
         is_bare = np.allclose(grid.spacing_mm, 1) or any(paired_files(file.path) for file in self.files)
         return bool(grid.index_to_lps[:3, 3].any() or not is_bare)
 
+    @property
+    def lacks_philips_scale(self) -> bool:
+        """Philips scales each series on its own, and only a private attribute undoes that."""
+        return len({image.series_number for image in self.firsts}) > 1 and (
+            self.firsts[0].is_made_by("PHILIPS") and not self.firsts[0].numbers("Philips scale slope")
+        )
+
+    def check_philips_scale(self) -> None:
+        """Refuse series whose scale is unknown, if their rescale slopes show that it differs."""
+        if self.lacks_philips_scale and len({image.numbers("RescaleSlope") for image in self.firsts}) > 1:
+            raise InputError(
+                "Philips scaled each series on its own, and the private slopes that undo this were removed, "
+                "so their signals cannot be compared. Export them with their private attributes. If you know "
+                "that they are on one scale, choose them with “Series numbers”."
+            )
+
     def select(self, indices: Sequence[int]) -> "MriVolumes":
         """These frames, in this order."""
         headers = [self.headers[index] for index in indices] if self.headers else []
         return replace(self, frames=[self.frames[index] for index in indices], headers=headers)
 
     def sources(self) -> list[DicomSource]:
-        def stored_place(image: Slice) -> tuple[float, ...]:
-            return image.number("InstanceNumber", 0), image.frame_index, image.tile or 0
-
         return [
             DicomSource(
                 tuple(image.file for image in slices),
                 tuple(image.frame_index for image in slices),
-                is_reversed=stored_place(slices[0]) > stored_place(slices[-1]),
+                is_reversed=slices[0].stored_place > slices[-1].stored_place,
             )
             for slices in self.headers
         ]
@@ -68,7 +91,7 @@ class MriVolumes:
     def notes(self) -> list[str]:
         if not self.inventory:
             return list(self.remarks)
-        used = {slices[0].series_number for slices in self.headers}
+        used = {image.series_number for image in self.firsts}
         size = " x ".join(map(str, self.frames[0].grid.shape[::-1]))
         notes = [f"Read DICOM {series_title(used)}: {len(self.frames)} volumes of {size} voxels."]
         if unused := {series.number for series in self.inventory.series} - used:
@@ -79,12 +102,16 @@ class MriVolumes:
 
     def warnings(self) -> list[str]:
         warnings = []
-        if self.inventory and (cut := sum(not image.header.pixels for image in self.inventory.unplaced)):
+        if self.lacks_philips_scale:
+            warnings.append(
+                "Philips scales each series on its own, and the private slopes that undo this were removed. "
+                "A small change of scale would not show: export the series with their private attributes."
+            )
+        if self.inventory and (cut := len(self.inventory.cut_short)):
             warnings.append(f"{cut} files of other or unknown series are cut short and were not used.")
-        if any(slices[0].text("LossyImageCompression") == "01" for slices in self.headers):
+        if any(image.text("LossyImageCompression") == "01" for image in self.firsts):
             warnings.append("The images were compressed with loss, which alters their signal and texture.")
-        # Resampled data can look like an array saved without its geometry, so it is read as stated.
-        if has_default_place(grid := self.frames[0].grid) and np.allclose(grid.spacing_mm, 1):
+        if may_lack_geometry(self.frames[0].grid):
             warnings.append(
                 "The exam has voxels of 1 mm at the origin, as when an array is saved without its geometry. "
                 "If that is not their real size, every length and volume is wrong."
@@ -121,43 +148,45 @@ def read_mri(
     """
     if not isinstance(inputs, Inventory):
         inputs = [Path(path) for path in inputs]
-        if names_volumes(inputs):
-            paths, remarks = volume_paths(inputs, keep_order=keep_order)
-            read = read_volumes(paths)
-            return MriVolumes(read.frames, files=read.files, synthetic=read.synthetic, remarks=remarks)
+        paths, remarks = volume_paths(inputs, keep_order=keep_order)
+        if files := read_volumes(paths):
+            grid = files[0].frames[0].grid
+            if not grid.calibrated or (may_lack_geometry(grid) and max(grid.shape) > WIDEST_FIELD_MM):
+                cause = (
+                    f"1 mm, which would make it {max(grid.shape)} mm wide" if grid.calibrated else "missing"
+                )
+                raise InputError(f"The voxel size of {paths[0].name} is {cause}. Save it with its geometry.")
+            return MriVolumes([frame for file in files for frame in file.frames], remarks, files=files)
         inputs = take_inventory(undo_alphabetical_order(inputs))
     chosen = _choose_one_slab(inputs, choose, slab)
     grid, headers = stack_series(chosen, inputs, sort_keys)
     remarks = [f"The {slab} slab was read."] if slab and chosen[0].side else []
     if len({slices[0].numbers("Philips scale slope") for slices in headers}) > 1:
         remarks.append("The volumes were brought to one signal scale with Philips' scale slopes.")
-    frames = [Image(voxels, grid) for voxels in load_volumes(headers)]
-    return MriVolumes(frames, headers, inputs, remarks=remarks)
+    return MriVolumes([Image(voxels, grid) for voxels in load_volumes(headers)], remarks, headers, inputs)
 
 
 def _choose_one_slab(
     inventory: Inventory, choose: Callable[[Inventory], list[Series]], slab: str | None
 ) -> list[Series]:
-    def on(side: str) -> Inventory:
-        kept = [series for series in inventory.series if series.side in ("", side)]
-        if not kept:
+    def choose_on(side: str) -> list[Series]:
+        if not (kept := [series for series in inventory.series if series.side in ("", side)]):
             raise InputError(f"The input holds no {side} slab. Clear “Slab”.")
-        return replace(inventory, series=kept)
+        return choose(replace(inventory, series=kept))
 
     if slab or not {"left", "right"} <= {series.side for series in inventory.series}:
-        return choose(on(slab) if slab else inventory)
-    found, refusals = {}, []
+        return choose_on(slab) if slab else choose(inventory)
+    found, refusals = [], []
     for side in ("left", "right"):
         try:
-            found[side] = choose(on(side))
+            found.append(choose_on(side))
         except InputError as refusal:
             refusals.append(refusal)
-    if not found:
-        raise refusals[0]
-    slabs = [chosen for chosen in found.values() if chosen[0].side]
-    if len(slabs) == 2:
+    if len(slabs := [chosen for chosen in found if chosen[0].side]) == 2:
         raise ChoiceNeededError(
             "The exam has a slab for each breast. Mark lesions in one of them, or choose it with “Slab”.",
-            [{"slab": side} for side in found],
+            [{"slab": "left"}, {"slab": "right"}],
         )
-    return (slabs or list(found.values()))[0]
+    if not found:
+        raise refusals[0]
+    return (slabs or found)[0]

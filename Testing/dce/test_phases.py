@@ -226,6 +226,32 @@ def test_a_steep_rise_does_not_hide_a_baseline_of_another_protocol(tmp_path, hea
     assert np.array_equal([frame.voxels for frame in read(tmp_path, series="5,6,7,8").frames], steep)
 
 
+def test_a_fading_heart_shows_that_a_steep_rise_has_no_baseline(tmp_path):
+    def exam(*hearts):
+        frames = np.array([build.tissue_of((6, 24, 24))] * 4)
+        frames[:, :, 2:6, 2:6] *= np.reshape([1, 2.2, 2.8, 3], (-1, 1, 1, 1))
+        frames[:, :, 14:22, 8:16] *= np.reshape(hearts, (-1, 1, 1, 1))
+        return phases(frames=frames.astype(np.int16))
+
+    assert read(tmp_path, exam(1, 4, 3.3, 2.8)).times_s.tolist() == TIMES_S
+    with pytest.raises(InputError, match=r"fades.*before contrast.*Frame times"):
+        read(tmp_path, exam(4, 3.3, 2.8, 2.4))
+    assert read(tmp_path, times_s=TIMES_S).times_s.tolist() == TIMES_S
+
+
+@pytest.mark.parametrize("gain", [0.85, 1, 1.2])
+def test_noise_shows_a_small_change_of_scale_that_philips_left_unrecorded(tmp_path, gain):
+    air = np.random.default_rng(0).rayleigh(10, (4, 8, 63, 63))
+    air[:, :, 8:56, 8:56] += FRAMES.repeat(4, axis=1).repeat(3, axis=2).repeat(3, axis=3)
+    air[1:] *= gain
+    export = phases(frames=np.rint(air).astype(np.int16), Manufacturer="Philips")
+    if gain == 1:
+        assert "Philips scales each series" in read(tmp_path, export).warnings[0]
+    else:
+        with pytest.raises(InputError, match=r"5 and 6 differ in signal.*private attributes"):
+            read(tmp_path, export)
+
+
 def test_a_faint_lesion_after_a_plain_baseline_is_read(tmp_path):
     assert read(tmp_path, phases(frames=FAINT)).times_s.tolist() == TIMES_S
 

@@ -1,6 +1,7 @@
 """Which series are read, and when their frames were acquired."""
 
 import csv
+import re
 
 import numpy as np
 import pytest
@@ -11,9 +12,10 @@ from BreastCADLogic.core.errors import InputError
 from BreastCADLogic.dce.reading import read_dce
 from BreastCADLogic.dce.settings import DceSettings
 from BreastCADLogic.dce.timing.arrival import find_arrival
-from BreastCADLogic.dce.timing.attributes import times_from_attributes, times_metadata
+from BreastCADLogic.dce.timing.attributes import times_metadata
 from BreastCADLogic.files.marks.masks import read_masks
 from BreastCADLogic.files.volumes.images import write_frames, write_image
+from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.image import Image
 from Testing.files import builders as build
 
@@ -263,6 +265,26 @@ def test_a_baseline_or_subtraction_sorted_last_is_refused(tmp_path, last):
         read(*sorted(tmp_path.iterdir()), times_s="0,60,120")
 
 
+def test_a_voxel_size_that_is_absent_or_cannot_be_true_is_refused(tmp_path):
+    def read_bare(width):
+        frames = build.enhancing_frames([0, 1, 1.5], (2, 8, width))
+        write_frames([Image(frame, Grid.axial(frame.shape)) for frame in frames], tmp_path / "dce.nrrd")
+        return read(tmp_path / "dce.nrrd", times_s="0,60,120")
+
+    with pytest.raises(InputError, match="512 mm wide"):
+        read_bare(512)
+    assert "1 mm at the origin" in read_bare(320).warnings[0]
+    path = tmp_path / "dce.nrrd"
+    path.write_bytes(re.sub(rb"space[ :].*\n", b"", path.read_bytes(), count=3))
+    with pytest.raises(InputError, match=r"voxel size of dce\.nrrd is missing"):
+        read(path, times_s="0,60,120")
+
+
+def read_labelled(folder, attributes):
+    write_frames([Image(frame, GRID) for frame in FRAMES], folder / "dce.nrrd", metadata=attributes)
+    return read(folder / "dce.nrrd")
+
+
 def test_a_phantom_carries_its_times(tmp_path):
     frames = [Image(frame, GRID) for frame in FRAMES]
     write_frames(frames, tmp_path / "dce.nrrd", synthetic=True, metadata=times_metadata(TIMES_S))
@@ -278,8 +300,8 @@ def test_a_phantom_carries_its_times(tmp_path):
         labels("DeltaStartTime", "sec", [7, 97, 187, 277]),
     ],
 )
-def test_times_from_slicers_labels(attributes):
-    assert times_from_attributes(attributes, FRAMES).times_s.tolist() == TIMES_S
+def test_times_from_slicers_labels(tmp_path, attributes):
+    assert read_labelled(tmp_path, attributes).times_s.tolist() == TIMES_S
 
 
 def test_slicers_order_across_midnight_is_put_right(tmp_path):
@@ -301,9 +323,9 @@ def test_slicers_order_across_midnight_is_put_right(tmp_path):
         ({}, "not recorded"),
     ],
 )
-def test_labels_that_are_no_times_ask_for_them(attributes, message):
+def test_labels_that_are_no_times_ask_for_them(tmp_path, attributes, message):
     with pytest.raises(InputError, match=f"{message}.*Frame times"):
-        times_from_attributes(attributes, FRAMES)
+        read_labelled(tmp_path, attributes)
 
 
 def test_a_sequence_saved_by_slicer(tmp_path):

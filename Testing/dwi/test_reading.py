@@ -10,9 +10,8 @@ from pydicom import Dataset
 from BreastCADLogic.core.errors import InputError
 from BreastCADLogic.dce.reading import read_dce
 from BreastCADLogic.dce.settings import DceSettings
-from BreastCADLogic.dwi.b_values.attributes import b_values_from_attributes, b_values_metadata
-from BreastCADLogic.dwi.reading import read_dwi
-from BreastCADLogic.dwi.reading.series import NoDiffusionError
+from BreastCADLogic.dwi.b_values import b_values_metadata
+from BreastCADLogic.dwi.reading import NoDiffusionError, read_dwi
 from BreastCADLogic.dwi.settings import DwiSettings
 from BreastCADLogic.files.volumes.images import write_frames, write_image
 from BreastCADLogic.imaging.image import Image
@@ -227,8 +226,23 @@ def test_nrrd_gradients_scale_the_nominal_b_value(tmp_path):
         ),
     ],
 )
-def test_b_values_in_attributes(attributes, expected):
-    np.testing.assert_equal(b_values_from_attributes(attributes, 2), expected)
+def test_b_values_in_attributes(tmp_path, attributes, expected):
+    frames = [Image(frame, GRID) for frame in build.decaying_frames([0, 800])]
+    write_frames(frames, tmp_path / "dwi.nrrd", metadata=attributes)
+    if expected:
+        assert read(tmp_path / "dwi.nrrd").b_values.tolist() == expected
+    else:
+        with pytest.raises(InputError, match="records no b-values"):
+            read(tmp_path / "dwi.nrrd")
+
+
+def test_philips_series_on_unknown_scales_give_no_false_decay(tmp_path):
+    for number, (frame, b) in enumerate(zip(build.decaying_frames([0, 800]), [0, 800], strict=True), 1):
+        datasets = build.dwi_datasets([frame], [b], vendor="Philips", series=number, RescaleSlope=1 / number)
+        build.save(tmp_path / str(number), datasets)
+    with pytest.raises(InputError, match="Philips scaled each series"):
+        read(tmp_path)
+    assert "Philips scales each series" in read(tmp_path, series="1,2").warnings[0]
 
 
 @pytest.mark.parametrize("typed", ["0,50,400,1000", "0,1000,400,50"])

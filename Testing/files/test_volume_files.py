@@ -6,7 +6,7 @@ import pytest
 import SimpleITK as sitk
 
 from BreastCADLogic.core.errors import InputError
-from BreastCADLogic.files.volumes.images import read_volumes, write_frames, write_image
+from BreastCADLogic.files.volumes.images import read_volume, read_volumes, write_frames, write_image
 from BreastCADLogic.files.volumes.order import volume_paths
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.image import Image
@@ -38,7 +38,7 @@ def test_large_maps_are_compressed_only_when_nearly_empty(tmp_path, defined_slic
     voxels[defined_slices:] = np.nan
     write_image(Image(voxels, Grid.axial(voxels.shape)), tmp_path / "map.nrrd")
     assert b"encoding: " + encoding in (tmp_path / "map.nrrd").read_bytes()[:400]
-    assert np.array_equal(read_volumes([tmp_path / "map.nrrd"]).frames[0].voxels, voxels, equal_nan=True)
+    assert np.array_equal(read_volume(tmp_path / "map.nrrd").frames[0].voxels, voxels, equal_nan=True)
 
 
 def test_frames_keys_and_marks_survive_under_an_accented_name(tmp_path):
@@ -46,7 +46,7 @@ def test_frames_keys_and_marks_survive_under_an_accented_name(tmp_path):
     frames = [Image(IMAGE.voxels[index : index + 1], grid) for index in range(3)]
     path = tmp_path / "sein gauche é 乳.nrrd"
     write_frames(frames, path, synthetic=True, metadata={"note": "a\\b\nü"})
-    volumes = read_volumes([path])
+    volumes = read_volume(path)
     assert np.array_equal([frame.voxels[0] for frame in volumes.frames], IMAGE.voxels[:3])
     assert volumes.synthetic
     assert volumes.metadata["note"] == "a\\b\nü"
@@ -57,7 +57,7 @@ def test_frames_keys_and_marks_survive_under_an_accented_name(tmp_path):
 @pytest.mark.parametrize("join", [sitk.JoinSeries, sitk.Compose])
 def test_series_as_a_fourth_axis_or_as_components(tmp_path, suffix, join):
     sitk.WriteImage(join([to_sitk(IMAGE), to_sitk(IMAGE) * 2]), tmp_path / f"series{suffix}")
-    first, second = read_volumes([tmp_path / f"series{suffix}"]).frames
+    first, second = read_volume(tmp_path / f"series{suffix}").frames
     assert np.array_equal(second.voxels, 2 * IMAGE.voxels)
     assert first.grid.matches(IMAGE.grid)
 
@@ -68,7 +68,7 @@ def test_a_frame_stored_with_other_axes_is_aligned(tmp_path):
         sitk.Flip(sitk.PermuteAxes(to_sitk(IMAGE), (2, 0, 1)), (True, False, True)), tmp_path / "b.nrrd"
     )
     assert np.array_equal(
-        read_volumes([tmp_path / "a.nrrd", tmp_path / "b.nrrd"]).frames[1].voxels, IMAGE.voxels
+        read_volumes([tmp_path / "a.nrrd", tmp_path / "b.nrrd"])[1].frames[0].voxels, IMAGE.voxels
     )
 
 
@@ -88,14 +88,14 @@ def test_a_truncated_file_is_named(tmp_path, suffix, compressed, kept_share):
     content = path.read_bytes()
     path.write_bytes(content[: int(kept_share * len(content))])
     with pytest.raises(InputError, match=f"cut{suffix} cannot be read"):
-        read_volumes([path])
+        read_volume(path)
 
 
 def test_a_huge_volume_is_refused_from_its_header(tmp_path):
     header = b"NRRD0004\ntype: uint8\ndimension: 3\nsizes: 9000 9000 9000\nencoding: gzip\n\n"
     (tmp_path / "huge.nrrd").write_bytes(header + gzip.compress(b"0"))
     with pytest.raises(InputError, match="729,000,000,000 voxels"):
-        read_volumes([tmp_path / "huge.nrrd"])
+        read_volume(tmp_path / "huge.nrrd")
 
 
 @pytest.mark.parametrize(
@@ -127,7 +127,8 @@ def test_a_pair_is_read_once_by_either_name(tmp_path, suffix):
     sitk.WriteImage(to_sitk(IMAGE), tmp_path / f"frame{suffix}")
     files = sorted(tmp_path.iterdir())
     for given in (files[:1], files[1:], files, [tmp_path]):
-        (frame,) = read_volumes(volume_paths(given)[0]).frames
+        (file,) = read_volumes(volume_paths(given)[0])
+        (frame,) = file.frames
         assert np.array_equal(frame.voxels, IMAGE.voxels)
         assert frame.grid.matches(IMAGE.grid)
     files[1].write_bytes(files[1].read_bytes()[:-40])
@@ -138,7 +139,7 @@ def test_a_pair_is_read_once_by_either_name(tmp_path, suffix):
 def test_old_analyze_is_placed_as_simpleitk_places_it(tmp_path):
     sitk.WriteImage(to_sitk(IMAGE), path := tmp_path / "old.hdr")
     path.write_bytes(path.read_bytes()[:252].ljust(348, b"\0"))
-    (found,), expected = read_volumes([path]).frames, from_sitk(sitk.ReadImage(path))
+    (found,), expected = read_volume(path).frames, from_sitk(sitk.ReadImage(path))
     assert np.array_equal(found.voxels, expected.voxels)
     assert found.grid.matches(expected.grid)
 
@@ -152,6 +153,6 @@ def test_nrrd_in_bzip2(tmp_path, name):
     (tmp_path / name).write_bytes(
         header + (b"\n\n" + packed if "nrrd" in name else b"\ndata file: voxels.bz2\n")
     )
-    (frame,) = read_volumes([tmp_path / name]).frames
+    (frame,) = read_volume(tmp_path / name).frames
     assert np.array_equal(frame.voxels, IMAGE.voxels)
     assert frame.grid.matches(IMAGE.grid)

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import SimpleITK as sitk
 
-from BreastCADLogic.files.volumes.images import read_volumes
+from BreastCADLogic.files.volumes.images import read_volume
 from BreastCADLogic.imaging.sitk import grid_of
 
 from .running import command, rows_of
@@ -12,7 +12,7 @@ from .running import command, rows_of
 
 @pytest.mark.parametrize("name", ["dwi_rl.nii.gz", "cord_seg_dilated.nii.gz", "author_maps/D_map.nii.gz"])
 def test_nifti_reads_as_in_simpleitk(data, name):
-    frames = read_volumes([data / "spinal-cord-ivim" / name]).frames
+    frames = read_volume(data / "spinal-cord-ivim" / name).frames
     reference = sitk.ReadImage(str(data / "spinal-cord-ivim" / name))
     voxels = np.ravel([frame.voxels for frame in frames])
     np.testing.assert_allclose(voxels, sitk.GetArrayFromImage(reference).ravel(), rtol=1e-6)

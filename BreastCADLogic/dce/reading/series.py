@@ -3,11 +3,12 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import groupby
 
 import numpy as np
 
 from ...core.errors import InputError
-from ...files.dicom.inventory import NOT_SIGNAL, Inventory, Series, is_near
+from ...files.dicom.inventory import NOT_SIGNAL, Inventory, Series, is_near, volume_count
 from ...files.dicom.loading import load_volumes
 from ...files.dicom.slices import Slice
 from ..timing.dicom import time_stamp
@@ -34,13 +35,11 @@ Protocol = list[Series]
 def choose_dynamic_series(inventory: Inventory, numbers: Sequence[float] | None) -> list[Series]:
     """The series that repeat one T1-weighted protocol, or the best kind of image in each series asked for."""
     if numbers:
-        asked = inventory.only(numbers)
-        return [
-            series
-            for number in sorted(set(numbers))
-            for series in _best(protocols_of(series for series in asked if series.number == number))
-        ]
-    repeated = [each for each in protocols_of(filter(may_be_dynamic, inventory.series)) if _count(each) > 1]
+        asked = groupby(inventory.only(numbers), key=lambda series: series.number)
+        return [series for _, kinds in asked for series in _best(protocols_of(kinds))]
+    repeated = [
+        each for each in protocols_of(filter(may_be_dynamic, inventory.series)) if volume_count(each) > 1
+    ]
     if not repeated:
         raise InputError(
             f"No T1-weighted series is repeated over time. {inventory.contents()} "
@@ -81,14 +80,13 @@ def _is_same_protocol(first: Series, second: Series) -> bool:
 
     thicknesses_mm = (series.first.number("SliceThickness") for series in (first, second))
     return (
-        first.shares_plane_with(second)
+        first.repeats(second)
         and all(
-            None in pair or pair[0] == pair[1] for pair in zip(traits(first), traits(second), strict=True)
+            own == other or None in (own, other)
+            for own, other in zip(traits(first), traits(second), strict=True)
         )
-        and is_near(first.first.echo_time_ms, second.first.echo_time_ms)
-        and is_near(first.first.number("RepetitionTime"), second.first.number("RepetitionTime"))
         and is_near(first.first.number("FlipAngle"), second.first.number("FlipAngle"))
-        and (_slice_count(first) == _slice_count(second) or is_near(*thicknesses_mm))
+        and (first.slice_count == second.slice_count or is_near(*thicknesses_mm))
     )
 
 
@@ -108,14 +106,6 @@ def _is_acquired(series: Series) -> bool:
     return not (is_derived or series.is_described_as(PROCESSED_NAMES))
 
 
-def _slice_count(series: Series) -> int:
-    return round(len(series.slices) / series.volume_count)
-
-
-def _count(protocol: Protocol) -> int:
-    return sum(series.volume_count for series in protocol)
-
-
 def _best(protocols: list[Protocol]) -> Protocol:
     """Water before fat, acquired before processed, then the finest: an ultrafast series shows no washout."""
 
@@ -128,11 +118,11 @@ def _best(protocols: list[Protocol]) -> Protocol:
             _dixon_kind(last) in ("", "water"),
             _dixon_kind(last) != "fat",
             any(map(_is_acquired, protocol)),
-            min(_count(protocol), 3),
-            _slice_count(last) * math.prod(last.first.shape),
+            min(volume_count(protocol), 3),
+            last.slice_count * math.prod(last.first.shape),
             _dixon_kind(last) == "water",
             np.ptp(times_s) > LONGEST_ULTRAFAST_FRAME_S * (len(times_s) - 1),
-            _count(protocol),
+            volume_count(protocol),
             -last.first.number("EchoTime", 0),
         )
 
@@ -153,7 +143,12 @@ def without_copies(protocol: Protocol) -> tuple[Protocol, list[tuple[Slice, Slic
         versions[series.words, _is_acquired(series), _dixon_kind(series)].append(series)
     main, *others = sorted(
         versions.values(),
-        key=lambda each: (_count(each) > 1, _is_acquired(each[0]), _count(each), _dixon_kind(each[0])),
+        key=lambda each: (
+            volume_count(each) > 1,
+            _is_acquired(each[0]),
+            volume_count(each),
+            _dixon_kind(each[0]),
+        ),
         reverse=True,
     )
     stamps = {series: {time_stamp(image): image for image in series.middle_slices} for series in protocol}
@@ -171,20 +166,21 @@ def without_copies(protocol: Protocol) -> tuple[Protocol, list[tuple[Slice, Slic
     start = min(seen), main[0].number
     for version in others:
         for series in version:
-            is_new = not stamps[series].keys() & {*seen, (0, 0)} if time_count > 1 else _count(version) == 1
+            is_new = (
+                not stamps[series].keys() & {*seen, (0, 0)} if time_count > 1 else volume_count(version) == 1
+            )
             is_baseline = series.volume_count == 1 and (min(stamps[series]), series.number) < start
-            is_in_line = _count(version) == 1 and any(_are_neighbours(series, other) for other in main)
+            name = series.first.text("SeriesDescription")
+            neighbours = (other.first for other in main if name and abs(other.number - series.number) == 1)
+            is_in_line = volume_count(version) == 1 and any(
+                each.text("SeriesDescription") == name for each in neighbours
+            )
             # Any other processed image at a time of its own is more likely a map, dated when it was made.
             is_phase = _is_acquired(series) or is_baseline or is_in_line
-            if is_new and (is_phase or _count(main) < 3 <= _count(version)):
+            if is_new and (is_phase or volume_count(main) < 3 <= volume_count(version)):
                 kept.append(series)
                 seen |= stamps[series]
     return sorted(kept, key=lambda series: series.number), look_alikes
-
-
-def _are_neighbours(first: Series, second: Series) -> bool:
-    own, other = (series.first.text("SeriesDescription") for series in (first, second))
-    return abs(first.number - second.number) == 1 and own == other != ""
 
 
 def check_is_copy(original: Slice, copy: Slice) -> None:

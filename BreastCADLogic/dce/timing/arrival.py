@@ -9,6 +9,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy import ndimage
 
 SAMPLED_VALUES = 1_500_000
 TAIL_SHARE = 0.001
@@ -31,6 +32,8 @@ BRIGHT_RATIO = 1.2
 MOST_LIKE_GAIN = 1.5
 """Of the tissue's signal between scans of like contrast. Fat suppression changes it far more."""
 LEAST_EXTRA_GAIN = 1.08
+MOST_FADING_RATIO = 0.93
+"""Of the signal, over half an exam: blood and lesions that wash out lose more."""
 
 
 @dataclass(frozen=True)
@@ -45,7 +48,7 @@ class Arrival:
     rise: float = 0
     """Of the voxels that enhance most, as a share of their signal in the first frame."""
     starts_bright: bool = False
-    """Those voxels outshine the tissue from the first frame on, and rise little: it may follow contrast."""
+    """The first frame may follow contrast: those voxels are bright and rise little, or others fade."""
     restart: int | None = None
     """A later frame in which all enhancement is gone again."""
 
@@ -85,7 +88,7 @@ def find_arrival(frames: Sequence[np.ndarray]) -> Arrival:
         clear,
         is_widespread=is_widespread,
         rise=rise,
-        starts_bright=bool(rise < CLEAR_RISE and start > BRIGHT_RATIO * tissue),
+        starts_bright=bool(rise < CLEAR_RISE and start > BRIGHT_RATIO * tissue) or _washes_out(frames),
         restart=next((int(frame) for frame in np.flatnonzero(is_gone) if frame > clear), None),
     )
 
@@ -99,6 +102,27 @@ def precedes_contrast(earlier: np.ndarray, frames: Sequence[np.ndarray]) -> bool
     gain = np.median(first[quiet] / before[quiet]) if quiet.any() else 0
     has_gained = first[enhancing].sum() > LEAST_EXTRA_GAIN * gain * before[enhancing].sum()
     return bool(has_gained and 1 / MOST_LIKE_GAIN < gain < MOST_LIKE_GAIN)
+
+
+def coarse_sample(frames: Sequence[np.ndarray]) -> np.ndarray:
+    """Shape (frame, slice, row, column), with at most 64 voxels along each axis."""
+    lattice = tuple(slice(None, None, 1 + size // 64) for size in frames[0].shape)
+    return np.array([frame[lattice] for frame in frames], np.float32)
+
+
+def _washes_out(frames: Sequence[np.ndarray]) -> bool:
+    """Whether a solid region, such as the heart, only fades. From a true baseline nothing does.
+
+    Motion darkens thin rims, and a single move darkens them only once.
+    """
+    sample = coarse_sample([frames[index] for index in (0, 1, len(frames) // 2, -1)])
+    first, second, middle, last = ndimage.uniform_filter(np.nan_to_num(sample), (1, 3, 3, 3))
+    tissue = first > first.mean()
+    fades = (second < first) & (middle < MOST_FADING_RATIO * first) & (last < MOST_FADING_RATIO * middle)
+    stays_tissue = tissue & (last > (1 - LEAST_MEAN_FALL) * middle) & (middle > (1 - LEAST_MEAN_FALL) * first)
+    return bool(
+        ndimage.binary_erosion(fades & stays_tissue, np.ones((3, 3, 3))).sum() > TAIL_SHARE * tissue.sum()
+    )
 
 
 def _tails(change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -1,21 +1,12 @@
-"""Frame times in the keys of a NRRD header or the attributes of a Slicer node."""
+"""Frame times in the keys of a NRRD header, where Slicer also puts the attributes of a node."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Iterable
 
 import numpy as np
 
 from ...core.errors import InputError
-from ...files.volumes.frame_labels import frame_labels, numbers_in
-from .frame_times import (
-    ASK_FOR_TIMES,
-    Clock,
-    FrameTimes,
-    across_midnight,
-    checked_arrival,
-    clock_times,
-    given_times,
-)
+from ...files.volumes.images import VolumeFile
+from .frame_times import ASK_FOR_TIMES, across_midnight
 
 TIMES_KEY = "BreastCAD_times_s"
 CLOCK_LABELS = ("AcquisitionTime", "SeriesTime", "ContentTime", "TriggerTime", "DeltaStartTime")
@@ -27,27 +18,17 @@ def times_metadata(times_s: Iterable[float]) -> dict[str, str]:
     return {TIMES_KEY: ",".join(repr(float(time)) for time in times_s)}
 
 
-def times_from_attributes(attributes: Mapping[str, str], frames: Sequence[np.ndarray]) -> FrameTimes:
-    """The times of `frames`, whose signal shows which precede contrast. InputError if they are unknown."""
-    if TIMES_KEY in attributes:
-        stated_s = numbers_in(attributes[TIMES_KEY]).tolist()
-        return given_times(stated_s, frames, "Frame times come from the file's header.")
-    labels = frame_labels(attributes, len(frames))
-    if labels is None or len(frames) < 2:
-        raise InputError(f"The times of the {len(frames)} frames are not recorded. {ASK_FOR_TIMES}")
-    if labels.name == "Time":
-        raise InputError(
-            "The frames are labelled with the repetition time times the frame number, which Slicer makes up "
-            f"when it finds no times. {ASK_FOR_TIMES}"
+def labelled_starts_s(file: VolumeFile, frame_count: int) -> tuple[str, np.ndarray]:
+    """The clock with which Slicer labelled the frames, and its times. InputError if they are no times."""
+    values, name, unit = file.frame_labels()
+    if len(values) != frame_count:
+        cause = f"The times of the {frame_count} frames are not recorded"
+    elif name == "Time":
+        cause = (
+            "The frames are labelled with TR times their number, which Slicer makes up if it finds no times"
         )
-    if labels.name not in CLOCK_LABELS or labels.unit not in SECONDS_PER_UNIT:
-        raise InputError(
-            f"The frames are labelled by {labels.name or 'number'} ({labels.unit or 'no unit'}), "
-            f"not by time. {ASK_FOR_TIMES}"
-        )
-    starts_s = across_midnight(labels.values * SECONDS_PER_UNIT[labels.unit])
-    order = np.argsort(starts_s, kind="stable").tolist()
-    times = clock_times(
-        Clock(labels.name, starts_s[order]), checked_arrival([frames[index] for index in order])
-    )
-    return replace(times, order=order)
+    elif name not in CLOCK_LABELS or unit not in SECONDS_PER_UNIT:
+        cause = f"The frames are labelled by {name or 'number'} ({unit or 'no unit'}), not by time"
+    else:
+        return name, across_midnight(values * SECONDS_PER_UNIT[unit])
+    raise InputError(f"{cause}. {ASK_FOR_TIMES}")

@@ -1,7 +1,7 @@
 """Frame times: seconds from injection to the middle of each acquisition."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Literal
 
 import numpy as np
@@ -49,14 +49,10 @@ class Clock:
         # Some scanners record the length of the whole series, which the next frame's start gives away.
         longest_s = 1.05 * np.r_[gaps_s, gaps_s.max()]
         if recorded_s is not None and ((recorded_s >= SHORTEST_FRAME_S) & (recorded_s <= longest_s)).all():
-            return (
-                self.starts_s + recorded_s / 2,
-                f"A frame lasts {np.median(recorded_s):.4g} s, as recorded.",
-            )
+            note = f"A frame lasts {np.median(recorded_s):.4g} s, as recorded."
+            return self.starts_s + recorded_s / 2, note
         if len(gaps_s) == 1:
-            raise InputError(
-                f"The exam has two frames and does not record how long each took. {ASK_FOR_TIMES}"
-            )
+            raise InputError(f"The two frames do not record how long each took. {ASK_FOR_TIMES}")
         note = f"A frame is taken to last {gaps_s.min():.4g} s, the shortest interval between two."
         return self.starts_s + gaps_s.min() / 2, note
 
@@ -77,17 +73,14 @@ class Clock:
 class FrameTimes:
     times_s: np.ndarray
     """Rising."""
-    order: list[int]
-    """The stored frame that each time belongs to."""
     injection: Literal["given", "recorded", "assumed"]
     notes: list[str]
-    warnings: list[str] = field(default_factory=list)
+    warnings: list[str]
 
 
 def given_times(times_s: Sequence[float], frames: Sequence[np.ndarray], note: str) -> FrameTimes:
     """Times that already count from injection, checked against the images."""
-    times = np.array(times_s, float)
-    listed = _listed(times)
+    listed = _listed(times := np.array(times_s, float))
     if len(times) != len(frames):
         raise InputError(
             f"The exam has {len(frames)} frames but {len(times)} times ({listed}). {ASK_FOR_TIMES}"
@@ -97,7 +90,7 @@ def given_times(times_s: Sequence[float], frames: Sequence[np.ndarray], note: st
     if not times[0] <= 0 < times[-1]:
         missing = "before" if times[0] > 0 else "after"
         raise InputError(f"The times {listed} leave no frame {missing} contrast. {ASK_FOR_TIMES}")
-    if times[-1] > LONGEST_EXAM_S or times[-1] < SHORTEST_EXAM_S:
+    if not SHORTEST_EXAM_S <= times[-1] <= LONGEST_EXAM_S:
         unit = "milliseconds" if times[-1] > LONGEST_EXAM_S else "minutes or frame numbers"
         raise InputError(f"The times {listed} look like {unit}, not seconds. {ASK_FOR_TIMES}")
     arrival = checked_arrival(frames)
@@ -113,12 +106,12 @@ def given_times(times_s: Sequence[float], frames: Sequence[np.ndarray], note: st
         doubt = f"Nothing has enhanced by frame {first}, {times[first - 1]:g} s after the stated injection."
     if doubt and arrival.is_widespread:
         raise InputError(f"{doubt} {ASK_FOR_TIMES}")
-    return FrameTimes(times, list(range(len(times))), "given", [note], [doubt] * bool(doubt))
+    return FrameTimes(times, "given", [note], [doubt] * bool(doubt))
 
 
 def clock_times(clock: Clock, arrival: Arrival) -> FrameTimes:
     """Times from a scanner's clock, for frames in time order. The images decide which precede contrast."""
-    first, order = arrival.first_enhanced, list(range(len(clock.starts_s)))
+    first = arrival.first_enhanced
     is_timed = clock.fits_injection(first)
     if arrival.restart:
         raise InputError(
@@ -128,7 +121,7 @@ def clock_times(clock: Clock, arrival: Arrival) -> FrameTimes:
     if not is_timed and (first is None or arrival.starts_bright):
         cause = "Nothing enhances from the first frame to a later one"
         if first:
-            cause = "What enhances is already bright in the first frame and gains little after it"
+            cause = "What enhances is already bright in the first frame, and fades or gains little after it"
         raise InputError(
             f"{cause}, so the injection cannot be placed. Check that the scan before contrast is included. "
             + ASK_FOR_TIMES
@@ -143,7 +136,6 @@ def clock_times(clock: Clock, arrival: Arrival) -> FrameTimes:
         note = f"The injection is timed from the arrival of contrast in {clock.injection_shown_by}."
     return FrameTimes(
         (middles_s - injection_s).round(3),
-        order,
         "recorded" if is_timed and not clock.injection_shown_by else "assumed",
         [f"Frame times come from {clock.source}. {duration_note}", note],
         [NOTHING_ENHANCES] * (first is None),

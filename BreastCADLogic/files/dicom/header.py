@@ -1,6 +1,6 @@
 """The attributes of a DICOM file that the readers use, as plain values. pydicom parses them.
 
-An export has thousands of files, so their datasets are not kept, and a value that repeats is converted once.
+An export has thousands of files, so their datasets are not kept, and what repeats is converted once.
 """
 
 import math
@@ -8,50 +8,41 @@ import struct
 import warnings
 from contextlib import suppress
 from functools import lru_cache
-from typing import Any, NamedTuple, get_args
+from typing import Any, get_args
 
 import numpy as np
 import pydicom
 from pydicom.datadict import dictionary_VR, tag_for_keyword
 from pydicom.dataelem import RawDataElement
 from pydicom.tag import Tag
-from pydicom.values import convert_value
+from pydicom.values import convert_SQ, convert_value
 
 from ...core import limits
 from ...core.errors import InputError
-from .pixels import DECODING_ERRORS, read_dataset
-from .slices import Header, Keyword, Values
+from .pixels import read_dataset
+from .slices import Keyword, Slice, Values, placed
 from .source import StoredFile
 from .store import PREAMBLE_BYTES, FileStore, looks_like_dicom
 
-
-class Private(NamedTuple):
-    """A vendor's attribute. Archives may move its block, so it is found through its creator."""
-
-    vendor: str
-    creator: bytes
-    usual_tag: int
-    vr: str
-
-
 _PRIVATE = {
-    "GE duration": Private("GE", b"GEMS_ACQU_01", 0x0019105A, "FL"),
-    "GE component": Private("GE", b"GEMS_PARM_01", 0x0043102F, "SS"),
-    "GE b-value": Private("GE", b"GEMS_PARM_01", 0x00431039, "IS"),
-    "Siemens mosaic count": Private("SIEMENS", b"SIEMENS MR HEADER", 0x0019100A, "US"),
-    "Siemens duration": Private("SIEMENS", b"SIEMENS MR HEADER", 0x0019100B, "DS"),
-    "Siemens b-value": Private("SIEMENS", b"SIEMENS MR HEADER", 0x0019100C, "IS"),
-    "Siemens directionality": Private("SIEMENS", b"SIEMENS MR HEADER", 0x0019100D, "CS"),
-    "Siemens image type": Private("SIEMENS", b"SIEMENS MR SDI 02", 0x00211175, "CS"),
-    "Siemens frame": Private("SIEMENS", b"SIEMENS MR SDI 02", 0x002111FE, "SQ"),
-    "Siemens CSA": Private("SIEMENS", b"SIEMENS CSA HEADER", 0x00291010, "OB"),
-    "Philips b-value": Private("PHILIPS", b"PHILIPS IMAGING DD 001", 0x20011003, "FL"),
-    "Philips direction": Private("PHILIPS", b"PHILIPS IMAGING DD 001", 0x20011004, "CS"),
-    "Philips scale slope": Private("PHILIPS", b"PHILIPS MR IMAGING DD 001", 0x2005100E, "FL"),
-    "Philips frame": Private("PHILIPS", b"PHILIPS MR IMAGING DD 005", 0x2005140F, "SQ"),
-    "UIH b-value": Private("UIH", b"IMAGE PRIVATE HEADER", 0x00651009, "FD"),
-    "UIH tiles": Private("UIH", b"IMAGE PRIVATE HEADER", 0x00651051, "SQ"),
+    "GE duration": ("GE", b"GEMS_ACQU_01", 0x0019105A, "FL"),
+    "GE component": ("GE", b"GEMS_PARM_01", 0x0043102F, "SS"),
+    "GE b-value": ("GE", b"GEMS_PARM_01", 0x00431039, "IS"),
+    "Siemens mosaic count": ("SIEMENS", b"SIEMENS MR HEADER", 0x0019100A, "US"),
+    "Siemens duration": ("SIEMENS", b"SIEMENS MR HEADER", 0x0019100B, "DS"),
+    "Siemens b-value": ("SIEMENS", b"SIEMENS MR HEADER", 0x0019100C, "IS"),
+    "Siemens directionality": ("SIEMENS", b"SIEMENS MR HEADER", 0x0019100D, "CS"),
+    "Siemens image type": ("SIEMENS", b"SIEMENS MR SDI 02", 0x00211175, "CS"),
+    "Siemens frame": ("SIEMENS", b"SIEMENS MR SDI 02", 0x002111FE, "SQ"),
+    "Siemens CSA": ("SIEMENS", b"SIEMENS CSA HEADER", 0x00291010, "OB"),
+    "Philips b-value": ("PHILIPS", b"PHILIPS IMAGING DD 001", 0x20011003, "FL"),
+    "Philips direction": ("PHILIPS", b"PHILIPS IMAGING DD 001", 0x20011004, "CS"),
+    "Philips scale slope": ("PHILIPS", b"PHILIPS MR IMAGING DD 001", 0x2005100E, "FL"),
+    "Philips frame": ("PHILIPS", b"PHILIPS MR IMAGING DD 005", 0x2005140F, "SQ"),
+    "UIH b-value": ("UIH", b"IMAGE PRIVATE HEADER", 0x00651009, "FD"),
+    "UIH tiles": ("UIH", b"IMAGE PRIVATE HEADER", 0x00651051, "SQ"),
 }
+"""Vendor, creator, usual tag and VR. Archives may move a block, so it is found through its creator."""
 _GROUPS = (
     *("SharedFunctionalGroupsSequence", "MRTimingAndRelatedParametersSequence", "MREchoSequence"),
     *("MRDiffusionSequence", "MRImageFrameTypeSequence", "FrameContentSequence", "PlanePositionSequence"),
@@ -62,50 +53,47 @@ _GROUPS = (
 """Sequences whose attributes are read as if they stood beside the others."""
 _GROUP_TAGS = {tag_for_keyword(keyword) for keyword in _GROUPS}
 _STANDARD = {
-    tag: (keyword, dictionary_VR(tag)[:2])
-    for keyword in get_args(Keyword)
-    if (tag := tag_for_keyword(keyword))
+    tag: (word, dictionary_VR(tag)[:2]) for word in get_args(Keyword) if (tag := tag_for_keyword(word))
 }
 _CSA_FIELDS = ("B_value", "NumberOfImagesInMosaic", "SliceNormalVector")
-_BINARY_VRS = {"FD", "FL", "SL", "SS", "UL", "US"}
+_NUMBER_VRS = {"DS", "IS", "FD", "FL", "SL", "SS", "UL", "US"}
 
 
-def read_header(store: FileStore, file: StoredFile) -> Header | None:
-    """None if the file is not DICOM. A damaged header has no pixels, and perhaps no values."""
-    header, pixels = Header(file), []
+def read_slices(store: FileStore, file: StoredFile) -> list[Slice]:
+    """Empty only if the file is not DICOM. A damaged file gives a slice without pixels."""
+    slices, pixels = [Slice(file, {})], []
     if file.size < PREAMBLE_BYTES and file.ends_in(".dcm", ".ima"):
-        return header
+        return slices
     # Only the start is read: an archive would otherwise unpack all pixels twice.
-    for length in (2**14, 2**18, limits.HEADER_BYTES.maximum):
-        if not looks_like_dicom(start := store.read(file, length)):
-            return None
-        if pydicom.uid.DeflatedExplicitVRLittleEndian.encode() in start[:2048]:  # It is parsed only whole.
-            start = store.read(file, length := limits.HEADER_BYTES.maximum)
+    for length in (2**14 + file.size // 32, 2**18 + file.size // 8, file.size):
+        if not looks_like_dicom(start := store.read(file, min(length, limits.HEADER_BYTES.maximum))):
+            return []
         try:
             with warnings.catch_warnings(action="ignore"):
                 dataset = read_dataset(
                     start, stop_before_pixels=True, on_pixels=lambda *at: pixels.append(at)
                 )
-                header = header_of(file, dataset)
-                header.pixels = pixels[-1] if pixels else None
-        except InputError:
+                slices = slices_of(file, dataset, pixels[-1] if pixels else None)
+        except (InputError, MemoryError):
             raise
-        except DECODING_ERRORS:
+        except Exception:  # Damage is named later, and only in files that are needed.
             pixels.clear()
-        if header.pixels or length >= file.size:
+        if slices[0].pixels or length >= file.size:
             break
     # Without the magic word, only sensible content shows that it is DICOM.
-    return header if start[128:PREAMBLE_BYTES] == b"DICM" or "SOPClassUID" in header.values else None
+    return slices if start[128:PREAMBLE_BYTES] == b"DICM" or slices[0].text("SOPClassUID") else []
 
 
-def header_of(file: StoredFile, dataset: pydicom.Dataset) -> Header:
-    values = _values(dataset)
-    if "SOPClassUID" not in values:
-        values = _values(dataset.file_meta) | values
-    values["TransferSyntaxUID"] = str(dataset.file_meta.TransferSyntaxUID)
+def slices_of(
+    file: StoredFile, dataset: pydicom.Dataset, pixels: tuple[int, int] | None = None
+) -> list[Slice]:
+    """One for each frame, or for each tile of a mosaic."""
+    shared = _values(dataset.file_meta) | _values(dataset)
     frames = dataset.get("PerFrameFunctionalGroupsSequence") or ()
     limits.FILES.check(len(frames), "A multi-frame image, counting each frame as a file,")
-    return Header(file, values, [_values(frame, values.get("Manufacturer", "")) for frame in frames])
+    by_frame = [shared | _values(frame, shared.get("Manufacturer", "")) for frame in frames] or [shared]
+    images = (Slice(file, values, pixels, index, len(by_frame)) for index, values in enumerate(by_frame))
+    return [tile for image in images for tile in placed(image)]
 
 
 def _values(dataset: pydicom.Dataset, manufacturer: str = "") -> Values:
@@ -123,11 +111,7 @@ def _values(dataset: pydicom.Dataset, manufacturer: str = "") -> Values:
 
 def _private_values(elements: dict[int, Any], manufacturer: str) -> Values:
     creators = {tag: element.value for tag, element in elements.items() if tag & 0x1FF00 == 0x10000}
-    blocks = {
-        (tag >> 16, name.strip(b"\0 ").upper()): tag & 0xFF
-        for tag, name in creators.items()
-        if isinstance(name, bytes)
-    }
+    blocks = {(tag >> 16, (name or b"").strip(b"\0 ").upper()): tag & 0xFF for tag, name in creators.items()}
     values: Values = {}
     for name, (vendor, creator, tag, vr) in _PRIVATE.items():
         group, usual_block, offset = tag >> 16, tag >> 8 & 0xFF, tag & 0xFF
@@ -154,24 +138,25 @@ def _value(element: Any, vr: str) -> Any:
         return element.value if vr == element.VR else ()
     if not element.value or len(element.value) < element.length:
         return ()
-    if vr in ("SQ", "OB"):
-        return convert_value(vr, element)
-    is_number = vr in _BINARY_VRS or vr in ("DS", "IS")
-    stated_vr = element.VR if is_number and element.VR in _BINARY_VRS | {"DS", "IS"} else vr
-    return _converted(element.value, stated_vr, element.is_little_endian)
+    if vr == "OB":
+        return element.value
+    stated_vr = element.VR if vr in _NUMBER_VRS and element.VR in _NUMBER_VRS else vr
+    return _converted(element.value, stated_vr, element.is_implicit_VR, element.is_little_endian)
 
 
 @lru_cache(maxsize=4096)
-def _converted(raw: bytes, vr: str, is_little_endian: bool = True) -> str | tuple[float, ...]:
+def _converted(raw: bytes, vr: str, is_implicit: bool = False, is_little_endian: bool = True) -> Any:
+    if vr == "SQ":
+        return list(convert_SQ(raw, is_implicit, is_little_endian))
     text = raw.decode("latin-1").strip("\0 ")
-    with suppress(*DECODING_ERRORS):
-        if vr in _BINARY_VRS:
-            value = convert_value(vr, RawDataElement(Tag(0), vr, len(raw), raw, 0, False, is_little_endian))
-            numbers = tuple(np.ravel(value).astype(float).tolist())
-        elif vr in ("DS", "IS"):
+    if vr not in _NUMBER_VRS:
+        return text
+    with suppress(ValueError, pydicom.errors.BytesLengthException):
+        if vr in ("DS", "IS"):  # pydicom's own are slow, and refuse decimal commas.
             numbers = tuple(map(float, text.replace(",", ".").split("\\")))
         else:
-            return text
+            value = convert_value(vr, RawDataElement(Tag(0), vr, len(raw), raw, 0, False, is_little_endian))
+            numbers = tuple(map(float, np.ravel(value)))
         return numbers if all(map(math.isfinite, numbers)) else ()
     return ()
 
@@ -182,6 +167,6 @@ def _csa_field(packed: bytes, name: str) -> tuple[float, ...]:
     with suppress(struct.error):
         for _ in range(struct.unpack_from("<L", packed, position - 8)[0] if position >= 84 else 0):
             (length,) = struct.unpack_from("<L", packed, position + 4)
-            found += tuple(_converted(packed[position + 16 : position + 16 + length], "DS"))  # type: ignore[assignment]
+            found += _converted(packed[position + 16 : position + 16 + length], "DS")
             position += 16 + (length + 3) // 4 * 4
     return found

@@ -4,7 +4,7 @@ import math
 import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
 from pathlib import Path
@@ -13,7 +13,7 @@ import numpy as np
 
 from ...core.errors import InputError
 from ...core.formatting import listed
-from .slices import Header, Slice, slices_of
+from .slices import Slice
 from .store import FileStore
 
 COSINE_TOLERANCE = 2e-3
@@ -69,6 +69,10 @@ class Series:
     def volume_count(self) -> int:
         return len(self.middle_slices)
 
+    @property
+    def slice_count(self) -> int:
+        return round(len(self.slices) / self.volume_count)
+
     @cached_property
     def side(self) -> str:
         """For a sagittal slab through one breast, "left" or "right"; else empty."""
@@ -91,16 +95,24 @@ class Series:
             for keyword in ("ImageOrientationPatient", "PixelSpacing")
         )
 
+    def repeats(self, other: "Series", echo_share: float = 0.1) -> bool:
+        """Whether both have one plane, TR and TE."""
+        return (
+            self.shares_plane_with(other)
+            and is_near(self.first.echo_time_ms, other.first.echo_time_ms, echo_share)
+            and is_near(self.first.number("RepetitionTime"), other.first.number("RepetitionTime"))
+        )
+
 
 @dataclass(eq=False)
 class Inventory:
     """What an export holds. Taking it once serves every reader of that export."""
 
-    series: list[Series] = field(default_factory=list)
+    series: list[Series]
     """By series number."""
-    unplaced: list[Slice] = field(default_factory=list)
-    """MR images that are cut short in the header, or that do not say where they lie."""
-    duplicate_count: int = 0
+    cut_short: list[Slice]
+    """MR images whose file ends before their pixels."""
+    duplicate_count: int
 
     def only(self, numbers: Sequence[float]) -> list[Series]:
         """The series that the user chose."""
@@ -111,33 +123,33 @@ class Inventory:
     def contents(self) -> str:
         """A sentence that lists the series, for messages."""
         sizes = [
-            f"{series.number} ({series.volume_count} x {len(series.slices) // series.volume_count} slices "
-            f"of {series.first.shape[1]} x {series.first.shape[0]})"
-            for series in self.series
+            "{} ({} x {} slices of {} x {})".format(
+                each.number, each.volume_count, each.slice_count, *each.first.shape[::-1]
+            )
+            for each in self.series
         ]
         return f"The input has series {listed(sizes, 20)}."
 
 
 def take_inventory(inputs: Sequence[Path]) -> Inventory:
     """Read every header in these folders, zips and files, which must be of one patient and one MR study."""
-    from .header import read_header  # It imports pydicom, which exams in other formats need not wait for.
+    from .header import read_slices  # It imports pydicom, which exams in other formats need not wait for.
 
     with FileStore() as store:
         files = store.find(inputs)
-        headers = [header for file in files if (header := read_header(store, file))]
-    scans = list(filter(_may_be_mr, headers))
+        objects = [image for file in files for image in read_slices(store, file)]
+    images = list(filter(_may_be_mr, objects))
     for among, keyword, counted in (
-        (headers, "PatientID", "patients"),
-        (scans, "StudyInstanceUID", "MR studies"),
+        (objects, "PatientID", "patients"),
+        (images, "StudyInstanceUID", "MR studies"),
     ):
-        if (count := len({header.values.get(keyword) for header in among} - {None})) > 1:
+        if (count := len({image.values.get(keyword) for image in among} - {None})) > 1:
             raise InputError(f"The input holds {count} {counted}. Give the folder or zip of one exam.")
-    images = [image for header in scans for image in slices_of(header)]
-    placed = [image for image in images if image.position_lps and image.header.pixels]
+    placed = [image for image in images if image.position_lps and image.pixels]
     if images and not placed:
         raise InputError(why_unplaced(images[0]))
     if not placed:
-        found = "DICOM but no MR images" if headers else "no DICOM images"
+        found = "DICOM but no MR images" if objects else "no DICOM images"
         raise InputError(
             f"The input, of {len(files)} file{'s' * (len(files) != 1)}, holds {found}. Give the folder or "
             "zip of an MR exam, or NRRD, NIfTI or MetaImage files."
@@ -147,8 +159,12 @@ def take_inventory(inputs: Sequence[Path]) -> Inventory:
         if distinct.setdefault(identity := _identity(image), image).file.size < image.file.size:
             distinct[identity] = image  # The shorter copy may be cut short.
     whole = {(image.text("SOPInstanceUID"), image.frame_index) for image in placed}
-    unplaced = [image for image in images if (image.text("SOPInstanceUID"), image.frame_index) not in whole]
-    return Inventory(_sort_into_series(list(distinct.values())), unplaced, len(placed) - len(distinct))
+    cut = [
+        image
+        for image in images
+        if not image.pixels and (image.text("SOPInstanceUID"), image.frame_index) not in whole
+    ]
+    return Inventory(_sort_into_series(list(distinct.values())), cut, len(placed) - len(distinct))
 
 
 def levels_of(depths_mm: np.ndarray, tolerance_mm: float = SAME_PLANE_MM) -> np.ndarray:
@@ -157,6 +173,10 @@ def levels_of(depths_mm: np.ndarray, tolerance_mm: float = SAME_PLANE_MM) -> np.
     levels = np.empty(len(order), int)
     levels[order] = np.r_[0, np.cumsum(np.diff(depths_mm[order]) > tolerance_mm)]
     return levels
+
+
+def volume_count(parts: Iterable[Series]) -> int:
+    return sum(series.volume_count for series in parts)
 
 
 def series_title(numbers: Iterable[int]) -> str:
@@ -169,25 +189,24 @@ def is_near(first: float, second: float, share: float = 0.1) -> bool:
 
 
 def why_unplaced(image: Slice) -> str:
-    if not image.header.pixels:
-        return f"{image.file.name} is cut short or damaged before its pixels. Export it again."
+    if not image.pixels:
+        return f"{image.file} is cut short or damaged before its pixels. Export it again."
     if re.search("MOSAIC|VFRAME", image.image_type):
         return (
-            f"{image.file.name} is a mosaic without the scanner's private header, which says where its "
+            f"{image.file} is a mosaic without the scanner's private header, which says where its "
             "slices lie. Export it with its private attributes."
         )
-    return f"{image.file.name} lacks its position, orientation or pixel size. Export the original images."
+    return f"{image.file} lacks its position, orientation or pixel size. Export the original images."
 
 
-def _may_be_mr(header: Header) -> bool:
+def _may_be_mr(image: Slice) -> bool:
     """True also for a header that ends before it says."""
-    values = header.values
-    sop_class = values.get("SOPClassUID") or values.get("MediaStorageSOPClassUID", "")
-    if values.get("SamplesPerPixel", (1,)) != (1,):
+    sop_class = image.text("SOPClassUID") or image.text("MediaStorageSOPClassUID")
+    if image.number("SamplesPerPixel", 1) != 1:
         return False
     if sop_class.startswith(_SECONDARY_CAPTURE):
-        return values.get("Modality") == "MR" and "ImagePositionPatient" in values
-    return sop_class in _MR_CLASSES if sop_class else values.get("Modality", "MR") == "MR"
+        return image.text("Modality") == "MR" and "ImagePositionPatient" in image.values
+    return sop_class in _MR_CLASSES if sop_class else image.text("Modality") in ("MR", "")
 
 
 def _identity(image: Slice) -> tuple[object, ...]:

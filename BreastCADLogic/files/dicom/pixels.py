@@ -1,32 +1,24 @@
 """Opens DICOM files and decodes their pixels with what Slicer bundles: pydicom, pillow and SimpleITK."""
 
 import io
-import struct
 import tempfile
-import warnings
 import zlib
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
 from pathlib import Path
-from typing import IO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pydicom
 from pydicom import filereader, uid
 from pydicom.encaps import encapsulate, generate_frames
-from pydicom.errors import BytesLengthException, InvalidDicomError
 from pydicom.pixels import as_pixel_options, convert_color_space, get_decoder
 
 from ...core import limits
-from ...core.errors import InputError
-from ..volumes.images import utf8_file_names
+from ..damage import refusing_damage
+from ..volumes.images import calling_itk
 
-DECODING_ERRORS = (
-    *(InvalidDicomError, BytesLengthException, struct.error, EOFError, OSError, RuntimeError, StopIteration),
-    *(ValueError, AttributeError, LookupError, TypeError, OverflowError, zlib.error),
-)
-"""What pydicom and its decoders raise on a damaged file."""
 _BLOCK_BYTES = 16_384
+_SYNTAX_TAG, _PIXELS_TAG, _DIRECTORY_TAG = 0x00020010, 0x7FE00010, 0x00041220
 _DEFLATED_FRAMES = "1.2.840.10008.1.2.8.1"
 _PLAIN_FRAMES = "1.2.840.10008.1.2.1.98"
 _PIXEL_MODULE = (
@@ -35,44 +27,44 @@ _PIXEL_MODULE = (
 )
 
 
-@contextmanager
-def refusing_damage(message: str) -> Iterator[None]:
-    """Also silences pydicom, whose warnings quote values that break the standard, identifiers included."""
-    with warnings.catch_warnings(action="ignore"):
-        try:
-            yield
-        except InputError:
-            raise
-        except DECODING_ERRORS as error:
-            raise InputError(message) from error
-
-
 def read_dataset(
     source: Path | bytes,
     *,
     stop_before_pixels: bool = False,
     on_pixels: Callable[[int, int], None] = lambda offset, length: None,
 ) -> pydicom.Dataset:
-    """Also reads files without preamble or meta information. `on_pixels` is told where their bytes lie."""
+    """As `dcmread`, which takes twice as long for a header, and inflates a deflated file whatever its size.
+
+    Preamble and meta information may be absent. `on_pixels` is told where the bytes of the pixels lie.
+    """
 
     def should_stop(tag: int, vr: str | None, length: int) -> bool:
-        if is_pixels := tag >> 16 == 0x7FE0 and tag & 0xFFFF == 0x10:
-            on_pixels(stream.tell(), length)
+        if is_pixels := int(tag) == _PIXELS_TAG:
+            on_pixels(body.tell(), length)
         # A DICOMDIR's records are slow to parse, and a failed copy leaves zeros.
-        return (is_pixels and stop_before_pixels) or tag in {0x00041220, 0}
+        return (is_pixels and stop_before_pixels) or int(tag) in (_DIRECTORY_TAG, 0)
 
     with io.BytesIO(source) if isinstance(source, bytes) else source.open("rb") as stream:
-        _check_inflated_size(stream)
-        stream.seek(0)
-        dataset = filereader.read_partial(stream, should_stop, force=True)
-    if "TransferSyntaxUID" not in dataset.file_meta:
-        dataset.file_meta.TransferSyntaxUID = (
-            uid.ImplicitVRLittleEndian if dataset.original_encoding[0] else uid.ExplicitVRLittleEndian
+        filereader.read_preamble(stream, force=True)
+        # Group 0 is left over from a network transfer.
+        start = filereader.data_element_generator(
+            stream, False, True, lambda tag, *_: tag >> 16 not in (0, 2)
         )
+        meta: dict[Any, Any] = {int(element.tag): element for element in start if element.tag >> 16}
+        syntax = meta[_SYNTAX_TAG].value.strip(b"\0 ").decode() if _SYNTAX_TAG in meta else ""
+        body = (
+            _inflated(stream, stop_before_pixels) if syntax == uid.DeflatedExplicitVRLittleEndian else stream
+        )
+        # pydicom corrects the first of these from the first element.
+        encoding = (syntax == uid.ImplicitVRLittleEndian, syntax != uid.ExplicitVRBigEndian)
+        dataset = filereader.read_dataset(body, *encoding, stop_when=should_stop)
+    dataset.file_meta = pydicom.FileMetaDataset(meta)
+    if not syntax:
+        dataset.file_meta.TransferSyntaxUID = uid.ExplicitVRLittleEndian
     return dataset
 
 
-def decode_pixels(dataset: pydicom.Dataset, name: str, frame: int | None = None) -> np.ndarray:
+def decode_pixels(dataset: pydicom.Dataset, file: object, frame: int | None = None) -> np.ndarray:
     """The stored values: not rescaled, inverted or looked up.
 
     Returns
@@ -81,8 +73,9 @@ def decode_pixels(dataset: pydicom.Dataset, name: str, frame: int | None = None)
         Shape (frame, row, column), without the first axis for one frame, and with a last for RGB.
     """
     with refusing_damage(
-        f"The pixels of {name} are cut short, damaged or compressed in a way that cannot be decoded. "
-        "Export it again, uncompressed."
+        file,
+        "The pixels of {} are cut short, damaged or compressed in a way that cannot be decoded. "
+        "Export it again, uncompressed.",
     ):
         syntax = dataset.file_meta.TransferSyntaxUID
         is_deep_jpeg = syntax == uid.JPEGExtended12Bit and dataset.BitsAllocated > 8
@@ -105,18 +98,15 @@ def is_padding(stored: np.ndarray, ends: list[int], bits_stored: int) -> np.ndar
     return (stored >= min(values)) & (stored <= max(values))
 
 
-def _check_inflated_size(stream: IO[bytes]) -> None:
-    """pydicom inflates a deflated file whole, whatever its size."""
-    if uid.DeflatedExplicitVRLittleEndian.encode() not in stream.read(_BLOCK_BYTES):
-        return
-    stream.seek(0)
-    filereader.read_preamble(stream, force=True)  # type: ignore[arg-type]
-    filereader.read_dataset(stream, False, True, stop_when=lambda tag, *_: tag.group != 2)  # type: ignore[arg-type]
-    inflater, inflated_bytes = zlib.decompressobj(-zlib.MAX_WBITS), 0
-    with suppress(zlib.error):
-        while not inflater.eof and (block := stream.read(_BLOCK_BYTES)):
-            inflated_bytes += len(inflater.decompress(block))
-            limits.DEFLATED_BYTES.check(inflated_bytes, "A deflated DICOM file")
+def _inflated(stream: BinaryIO, only_header: bool) -> BinaryIO:
+    """What there is of a deflated dataset. It is measured before any of it is kept."""
+    start, inflater, inflated_bytes = stream.tell(), zlib.decompressobj(-zlib.MAX_WBITS), 0
+    while not inflater.eof and (block := stream.read(_BLOCK_BYTES)):
+        inflated_bytes += len(inflater.decompress(block))
+        limits.DEFLATED_BYTES.check(inflated_bytes, "A deflated DICOM file")
+    stream.seek(start)
+    most_bytes = limits.HEADER_BYTES.maximum if only_header else 0
+    return io.BytesIO(zlib.decompressobj(-zlib.MAX_WBITS).decompress(stream.read(), most_bytes))
 
 
 def _streams(dataset: pydicom.Dataset, frame: int | None) -> list[bytes]:
@@ -162,7 +152,7 @@ def _decode_with_gdcm(dataset: pydicom.Dataset, streams: list[bytes]) -> np.ndar
     bare.add_new("PixelData", "OB", encapsulate(streams))
     bare.file_meta = pydicom.FileMetaDataset()
     bare.file_meta.TransferSyntaxUID = dataset.file_meta.TransferSyntaxUID
-    with tempfile.TemporaryDirectory() as folder, utf8_file_names():
+    with tempfile.TemporaryDirectory() as folder, calling_itk():
         path = Path(folder, "pixels.dcm")
         bare.save_as(path, enforce_file_format=True)
         pixels = sitk.GetArrayFromImage(sitk.ReadImage(str(path), imageIO="GDCMImageIO"))

@@ -2,8 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -40,25 +39,18 @@ Values = dict[str, Any]
 
 
 @dataclass(slots=True, eq=False)
-class Header:
-    file: StoredFile
-    values: Values = field(default_factory=dict)
-    frames: list[Values] = field(default_factory=list)
-    """What differs from frame to frame, in a multi-frame file."""
-    pixels: tuple[int, int] | None = None
-    """Their offset and stated length in bytes; None if the file ends before them."""
-
-
-@dataclass(slots=True, eq=False)
 class Slice:
-    header: Header
+    file: StoredFile
     values: Values
+    pixels: tuple[int, int] | None = None
+    """Offset and stated length of the file's pixels, in bytes; None if it ends before them."""
     frame_index: int = 0
+    frame_count: int = 1
     series_number: int = 0
     shape: tuple[int, int] = (0, 0)
     position_lps: tuple[float, ...] = ()
     """Empty if the file does not say where the slice lies."""
-    tile: int | None = None
+    tile: int = 0
 
     def text(self, keyword: Keyword) -> str:
         return self.values.get(keyword, "")
@@ -77,10 +69,6 @@ class Slice:
         return self.text("Manufacturer").upper().startswith(vendors)
 
     @property
-    def file(self) -> StoredFile:
-        return self.header.file
-
-    @property
     def image_type(self) -> str:
         """The words that say what kind of image it is, joined by backslashes."""
         standard = self.text("FrameType") or self.text("ImageType")
@@ -93,12 +81,6 @@ class Slice:
         return self.number("EffectiveEchoTime", self.number("EchoTime"))
 
     @property
-    def field_strength_t(self) -> float | None:
-        stated = self.number("MagneticFieldStrength", 0)
-        # Older GE scanners write gauss.
-        return (stated / 10_000 if stated > 100 else stated) or None
-
-    @property
     def stored_shape(self) -> tuple[int, int]:
         return int(self.number("Rows", 0)), int(self.number("Columns", 0))
 
@@ -108,24 +90,27 @@ class Slice:
         along_row, down_column = np.reshape(self.numbers("ImageOrientationPatient"), (2, 3))
         return np.column_stack([np.cross(along_row, down_column), down_column, along_row])
 
+    @property
+    def stored_place(self) -> tuple[float, ...]:
+        """Sorts slices as the scanner numbered them."""
+        return self.series_number, self.number("InstanceNumber", 0), self.frame_index, self.tile
 
-def slices_of(header: Header) -> Iterator[Slice]:
-    for index, own in enumerate(header.frames or [{}]):
-        image = Slice(header, header.values | own if own else header.values, index)
-        image.series_number, image.shape = int(image.number("SeriesNumber", 0)), image.stored_shape
-        position, kind = image.numbers("ImagePositionPatient"), image.text("ImageType")
-        has_plane = (
-            len(image.numbers("ImageOrientationPatient")) == 6
-            and len(image.numbers("PixelSpacing")) == 2
-            and min(*image.numbers("PixelSpacing"), *image.shape) > 0
-            and image.number("NumberOfFrames", 1) == (len(header.frames) or 1)
-        )
-        if "MOSAIC" in kind or "VFRAME" in kind:
-            tiles = has_plane and (_siemens_tiles(image) if "MOSAIC" in kind else _uih_tiles(image))
-            yield from tiles or [image]
-        else:
-            image.position_lps = position if has_plane and len(position) == 3 else ()
-            yield image
+
+def placed(image: Slice) -> list[Slice]:
+    """A frame with its number, shape and position filled in, or its tiles if it is a mosaic."""
+    image.series_number, image.shape = int(image.number("SeriesNumber", 0)), image.stored_shape
+    position, kind = image.numbers("ImagePositionPatient"), image.text("ImageType")
+    if (
+        len(image.numbers("ImageOrientationPatient")) != 6
+        or len(image.numbers("PixelSpacing")) != 2
+        or min(*image.numbers("PixelSpacing"), *image.shape) <= 0
+        or image.number("NumberOfFrames", 1) != image.frame_count
+    ):
+        return [image]
+    if "MOSAIC" in kind or "VFRAME" in kind:
+        return (_siemens_tiles if "MOSAIC" in kind else _uih_tiles)(image) or [image]
+    image.position_lps = position if len(position) == 3 else ()
+    return [image]
 
 
 def _siemens_tiles(mosaic: Slice) -> list[Slice]:
@@ -135,7 +120,7 @@ def _siemens_tiles(mosaic: Slice) -> list[Slice]:
     step_mm = mosaic.number("SpacingBetweenSlices", mosaic.number("SliceThickness", 0))
     if not (0 < count <= min(mosaic.shape) ** 2 and len(normal) == len(corner) == 3 and step_mm > 0):
         return []
-    limits.FILES.check(count, f"The mosaic {mosaic.file.name}")
+    limits.FILES.check(count, f"The mosaic {mosaic.file}")
     per_side = math.ceil(math.sqrt(count))
     shape = (mosaic.shape[0] // per_side, mosaic.shape[1] // per_side)
     # The recorded position is that of one image as large as the whole mosaic.

@@ -33,6 +33,9 @@ class StoredFile:
             name = f"{folder}/{name}"
         return f"{name} in {outer}" if self.member else name
 
+    def __str__(self) -> str:
+        return self.name
+
     def ends_in(self, *suffixes: str) -> bool:
         return (self.member or self.path.name).lower().endswith(suffixes)
 

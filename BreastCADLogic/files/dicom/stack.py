@@ -25,20 +25,16 @@ def stack_series(
 ) -> tuple[Grid, list[Volume]]:
     """The one grid that `chosen` must fill, and their volumes, series by series. No pixels are read."""
     uids = {series.first.text("SeriesInstanceUID") for series in chosen} | {""}
-    cut = [
-        image
-        for image in inventory.unplaced
-        if not image.header.pixels and image.text("SeriesInstanceUID") in uids
-    ]
+    cut = [image for image in inventory.cut_short if image.text("SeriesInstanceUID") in uids]
     try:
         grid, volumes = _arrange(chosen, sort_keys)
     except InputError as error:
         if cut:
-            raise InputError(f"{cut[0].file.name} is cut short or damaged. {error}") from error
+            raise InputError(f"{cut[0].file} is cut short or damaged. {error}") from error
         raise
     # Where one file holds a whole volume, its loss leaves no gap to notice.
     for image in cut:
-        if volumes[0][0].header is volumes[0][-1].header or image.text("SeriesInstanceUID"):
+        if volumes[0][0].file is volumes[0][-1].file or image.text("SeriesInstanceUID"):
             raise InputError(why_unplaced(image))
     return grid, volumes
 
@@ -48,7 +44,7 @@ def slice_grid(first: Slice, count: int, step_mm: float) -> Grid:
     axes = first.axes_lps
     if not np.allclose(axes.T @ axes, np.eye(3), atol=0.02):
         raise InputError(
-            f"The orientation in {first.file.name} is not two perpendicular directions. Export it again."
+            f"The orientation in {first.file} is not two perpendicular directions. Export it again."
         )
     index_to_lps = np.eye(4)
     index_to_lps[:3, :3] = axes / np.linalg.norm(axes, axis=0) * (step_mm, *first.numbers("PixelSpacing"))
@@ -107,7 +103,7 @@ def _volumes_of(
         extra = series.slices[at_level[full[0]][-1]]
         raise InputError(
             f"Series {series.number} has {counts.max()} images of slice {full[0] + 1} but {counts.min()} of "
-            f"others; one is {extra.file.name}. Remove the stray image, or export the series again."
+            f"others; one is {extra.file}. Remove the stray image, or export the series again."
         )
     # The missing image is the one at the nearest full position that has no counterpart here.
     theirs, ours = keys[at_level[full[np.abs(full - level).argmin()]]], keys[at_level[level]]
@@ -130,7 +126,7 @@ def _step_mm(slices: Volume, depths_mm: np.ndarray, title: str) -> float:
         is_whole_slices = np.abs(steps - np.rint(steps)).max() < 2 * POSITION_TOLERANCE
         cause = f"Slice {widest + 2} is missing from every phase" if is_whole_slices else "Slices are uneven"
         raise InputError(
-            f"{cause} of {title}: {slices[widest].file.name} and {slices[widest + 1].file.name} are "
+            f"{cause} of {title}: {slices[widest].file} and {slices[widest + 1].file} are "
             f"{gaps_mm[widest]:.2f} mm apart, and others {gaps_mm.min():.2f} mm. "
             "Export the series again, or resample it to an even grid."
         )

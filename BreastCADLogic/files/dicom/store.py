@@ -4,7 +4,6 @@ import os
 import shutil
 import tempfile
 import zipfile
-import zlib
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
@@ -13,12 +12,14 @@ from typing import IO
 
 from ...core import limits
 from ...core.errors import InputError
+from ..damage import refusing_damage
 from ..names import discreet_name, natural_key
 from ..output import own_files
 from .source import StoredFile
 
 DEEPEST_ARCHIVE = 3
 PREAMBLE_BYTES = 132
+_ENCRYPTED = 1
 
 
 class FileStore(ExitStack):
@@ -43,7 +44,7 @@ class FileStore(ExitStack):
                 found.append(file)
                 continue
             if len(file.places) == DEEPEST_ARCHIVE:
-                raise InputError(f"{file.name} lies within {DEEPEST_ARCHIVE} archives. Unpack them first.")
+                raise InputError(f"{file} lies within {DEEPEST_ARCHIVE} archives. Unpack them first.")
             members = [
                 StoredFile(file.path, member.file_size, member.filename, (*file.places, place), file.given)
                 for place, member in enumerate(self._archive(file).infolist())
@@ -57,48 +58,34 @@ class FileStore(ExitStack):
         return found
 
     def read(self, file: StoredFile, most_bytes: int = -1) -> bytes:
-        try:
-            stream = self._open_member(file) if file.places else file.path.open("rb")
-        except (RuntimeError, zipfile.BadZipFile) as error:
-            raise InputError(
-                f"{file.name} is encrypted, damaged or packed by an unusual method. Unpack the archive first."
-            ) from error
-        except OSError as error:
-            raise InputError(f"{file.name} cannot be opened: {error.strerror}.") from error
-        try:
-            with stream:
-                return stream.read(min(most_bytes, file.size))
-        except (zipfile.BadZipFile, zlib.error, EOFError, OSError) as error:
-            raise InputError(f"{file.name} is damaged and cannot be read. Copy it again.") from error
+        with (
+            refusing_damage(file, "{} is damaged and cannot be read. Copy it again."),
+            self._open(file) as stream,
+        ):
+            return stream.read(min(most_bytes, file.size))
 
-    def _open_member(self, file: StoredFile) -> IO[bytes]:
+    def _open(self, file: StoredFile) -> IO[bytes]:
+        if not file.places:
+            return file.path.open("rb")
         archive = self._archive(replace(file, places=file.places[:-1]))
         member = archive.infolist()[file.places[-1]]
         # Python unpacks the other methods whole, however little is asked for.
-        if member.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
-            raise NotImplementedError
+        if member.flag_bits & _ENCRYPTED or member.compress_type not in (
+            zipfile.ZIP_STORED,
+            zipfile.ZIP_DEFLATED,
+        ):
+            raise InputError(f"{file} is encrypted or packed by an unusual method. Unpack the archive first.")
         return archive.open(member)
 
     def _archive(self, file: StoredFile) -> zipfile.ZipFile:
-        key = (file.path, file.places)
-        if key not in self._archives:
-            try:
-                source = self._scratch_copy(file) if file.places else file.path
-                self._archives[key] = self.enter_context(zipfile.ZipFile(source))
-            except InputError:
-                raise
-            except OSError as error:
-                raise InputError(f"{file.name} cannot be opened: {error.strerror}.") from error
-            except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
-                raise InputError(f"{file.name} is not a whole zip archive. Copy it again.") from error
+        if (key := (file.path, file.places)) not in self._archives:
+            with refusing_damage(file, "{} is not a whole zip archive. Copy it again."):
+                stream = self.enter_context(self._open(file))
+                if file.places:  # Seeking is quick in a copy. It has no name, and goes when the process does.
+                    packed, stream = stream, self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
+                    shutil.copyfileobj(packed, stream)
+                self._archives[key] = zipfile.ZipFile(stream)
         return self._archives[key]
-
-    def _scratch_copy(self, file: StoredFile) -> IO[bytes]:
-        """An inner archive, where seeking is quick. The copy has no name, and goes when the process does."""
-        copy = self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115 (the store closes it)
-        with self._open_member(file) as stream:
-            shutil.copyfileobj(stream, copy)
-        return copy
 
 
 def looks_like_dicom(start: bytes) -> bool:

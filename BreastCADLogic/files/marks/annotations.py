@@ -11,16 +11,16 @@ from collections.abc import Iterable, Iterator
 from itertools import product
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
-from xml.parsers.expat import ExpatError
 
 import numpy as np
-from scipy import interpolate, ndimage
+from scipy import ndimage
 
 from ...core import limits
 from ...core.errors import InputError
 from ...imaging.alignment import has_default_place, pixel_for_pixel
 from ...imaging.grid import Grid
 from ...imaging.mask import Mask
+from ..damage import refusing_damage
 from ..dicom.source import DicomSource
 from .drawing import Drawing, Pointer, fill_outlines
 from .labels import read_picture_labels
@@ -30,16 +30,6 @@ OSIRIX_POINTERS: dict[int, Kind] = {6: "box", 9: "oval", 19: "point"}
 OSIRIX_OUTLINES = (10, 11, 15, 20)
 """The numbers of the tools: open and closed polygon, pencil and brush."""
 _TOOL_NAME = re.compile(r"(CC|OC|Polygon|Pencil|Oval|Unnamed)([-_ ]\d+)*", re.IGNORECASE)
-_MALFORMED = (
-    OSError,
-    ValueError,
-    LookupError,
-    TypeError,
-    AttributeError,
-    RuntimeError,
-    ExpatError,
-    csv.Error,
-)
 _TURN = np.linspace(0, 2 * np.pi, 180, endpoint=False)
 
 
@@ -54,14 +44,10 @@ class Annotation(NamedTuple):
 def read_annotations(path: Path, grid: Grid, exam: DicomSource | None) -> list[Drawing]:
     """Lines, angles and text measure something, and mark no lesion."""
     limits.ANNOTATION_BYTES.check(path.stat().st_size, path.name)
-    try:
+    with refusing_damage(
+        path.name, "{} is damaged, or holds no Slicer markups, LabelMe shapes or OsiriX ROIs."
+    ):
         return _drawings(_annotations(path, grid, exam), grid, path.name)
-    except InputError:
-        raise
-    except _MALFORMED as error:
-        raise InputError(
-            f"{path.name} is damaged, or holds no Slicer markups, LabelMe shapes or OsiriX ROIs."
-        ) from error
 
 
 def _drawings(shapes: Iterable[Annotation], grid: Grid, title: str) -> list[Drawing]:
@@ -80,7 +66,7 @@ def _drawings(shapes: Iterable[Annotation], grid: Grid, title: str) -> list[Draw
             limits.LESIONS.check(len(drawn) + parts.max(), title)
             for part in range(1, parts.max() + 1):
                 drawn.append((name, Mask.from_voxels(parts == part, mask.grid, mask.window)))
-    return [Drawing(name or f"Lesion {n}", shape, bool(name)) for n, (name, shape) in enumerate(drawn, 1)]
+    return [Drawing.numbered(number, shape, name) for number, (name, shape) in enumerate(drawn, 1)]
 
 
 def _annotations(path: Path, grid: Grid, exam: DicomSource | None) -> Iterable[Annotation]:
@@ -93,9 +79,7 @@ def _annotations(path: Path, grid: Grid, exam: DicomSource | None) -> Iterable[A
     if "shapes" in document:
         return _labelme_annotations(document, grid, path.name)
     if "markups" not in document:
-        return (
-            shape for image in document["Images"] for shape in _osirix_annotations(image, grid, path.name)
-        )
+        return _osirix_annotations(document, grid, path.name)
     if exam and exam.has_two_pixel_sizes:
         raise InputError(
             f"{path.name} is in millimetres, but this image has more than one pixel size, such as at the "
@@ -126,6 +110,8 @@ def _slicer_annotations(markup: dict[str, Any]) -> Iterator[Annotation]:
         corners = np.multiply(list(product((-0.5, 0.5), repeat=3)), markup["size"])
         yield Annotation(name, "box", (markup["center"] + corners @ axes.T) * to_lps)
     elif len(points) > 2 and (kind == "ClosedCurve" or (kind == "Curve" and _is_nearly_closed(points))):
+        from scipy import interpolate  # Slow to import.
+
         # The file holds only the control points, through which Slicer shows a spline.
         ring = points if (points[0] == points[-1]).all() else np.r_[points, points[:1]]
         spline = interpolate.CubicSpline(np.arange(len(ring)), ring, bc_type="periodic")
@@ -155,20 +141,19 @@ def _labelme_annotations(document: dict[str, Any], grid: Grid, title: str) -> It
         elif kind == "mask":  # A painted patch becomes one small outline for each run of pixels in a row.
             painted = read_picture_labels(io.BytesIO(base64.b64decode(shape["mask"])), title)[0] != 0
             rows, ends = np.nonzero(np.diff(painted, axis=1, prepend=False, append=False))
+            corner = points.min(axis=0).astype(int)
             for row, (start, stop) in zip(rows[::2], ends.reshape(-1, 2), strict=True):
                 run = np.array([(start, row), (stop, row), (stop, row + 1), (start, row + 1)]) - 0.5
-                yield Annotation(
-                    name, "outline", _at_pixels(run + points.min(axis=0).astype(int), grid), group
-                )
+                yield Annotation(name, "outline", _at_pixels(corner + run, grid), group)
         elif kind == "polygon" or (kind == "linestrip" and _is_nearly_closed(points)):
             yield Annotation(name, "outline", _at_pixels(_centred(points), grid), group)
         elif kind in ("rectangle", "oriented_rectangle", "point"):
             yield Annotation(name, "point" if kind == "point" else "box", _at_pixels(_centred(points), grid))
 
 
-def _osirix_annotations(image: dict[str, Any], grid: Grid, title: str) -> Iterator[Annotation]:
+def _osirix_annotations(document: dict[str, Any], grid: Grid, title: str) -> Iterator[Annotation]:
     """As the Export ROIs plugin of OsiriX and Horos writes them."""
-    for roi in image["ROIs"]:
+    for image, roi in ((each, roi) for each in document["Images"] for roi in each["ROIs"]):
         tool, unit = roi.get("Type", 11), "px" if grid.shape[0] == 1 else "mm"
         if not (kind := "outline" if tool in OSIRIX_OUTLINES else OSIRIX_POINTERS.get(tool)):
             continue

@@ -12,11 +12,12 @@ from ...core.errors import InputError
 from ...imaging.alignment import pixel_for_pixel
 from ...imaging.grid import Grid
 from ...imaging.mask import Mask
-from ..dicom.header import header_of, read_header
-from ..dicom.inventory import levels_of
+from ..damage import refusing_damage
+from ..dicom.header import read_slices, slices_of
+from ..dicom.inventory import levels_of, why_unplaced
 from ..dicom.loading import load_volumes
-from ..dicom.pixels import decode_pixels, read_dataset, refusing_damage
-from ..dicom.slices import Header, Slice, slices_of
+from ..dicom.pixels import decode_pixels, read_dataset
+from ..dicom.slices import Slice
 from ..dicom.source import DicomSource, StoredFile
 from ..dicom.stack import slice_grid
 from ..dicom.store import FileStore
@@ -32,47 +33,40 @@ _IDENTIFIERS = ("PatientID", "PatientBirthDate", "AccessionNumber", "StudyDate",
 def read_dicom_marks(path: Path, grid: Grid, exam: DicomSource | None) -> list[Drawing]:
     """Each lesion, on a grid of its own. `path` may be a folder or zip."""
     with FileStore() as store:
-        headers = [header for file in store.find([path]) if (header := read_header(store, file))]
+        objects = [image for file in store.find([path]) for image in read_slices(store, file)]
         classes = (*_SEGMENTATIONS, pydicom.uid.RTStructureSetStorage)
-        drawn = [header for header in headers if header.values.get("SOPClassUID") in classes]
-        images = [each for each in headers if "Rows" in each.values or "SOPClassUID" not in each.values]
-        series_count = len({header.values.get("SeriesNumber") for header in images})
+        drawn = [each for each in objects if each.text("SOPClassUID") in classes and not each.frame_index]
+        images = [each for each in objects if "Rows" in each.values or not each.text("SOPClassUID")]
+        series_count = len({image.numbers("SeriesNumber") for image in images})
         if len(drawn) != 1 and (drawn or series_count != 1):
             found = f"{len(drawn)} DICOM segmentations" if drawn else f"{series_count or 'no'} DICOM series"
             raise InputError(
                 f"{path.name} holds {found}. Give one label map, segmentation, RT structure set, mask "
                 "picture, or file of markups or ROIs."
             )
-        header = (drawn or images)[0]
-        is_picture = not drawn and path == header.file.path and not header.file.member and grid.shape[0] == 1
-        # Public sets give a picture's mask identifiers of its own.
-        if exam and not is_picture and (theirs := read_header(store, exam.files[0])):
-            _check_same_exam(header, theirs)
-        limits.EXAM_VOXELS.check(header.file.size, header.file.name)
-        content = store.read(header.file) if drawn else b""
-    if is_picture:
-        values = read_dicom_picture(path, None).image.voxels
-        return split_labels(values, pixel_for_pixel(values.shape, grid, path.name), path.name, numbered=False)
-    if not drawn:
-        return _image_series(images, grid, path.name)
-    with refusing_damage(f"{header.file.name} is an incomplete or damaged segmentation. Export it again."):
-        dataset = read_dataset(content)
-        is_segmentation = dataset.SOPClassUID in _SEGMENTATIONS
-        return list((_segments if is_segmentation else _structures)(dataset, grid, header.file))
-
-
-def _check_same_exam(ours: Header, theirs: Header) -> None:
-    """One sign of kinship will do, since anonymisers may replace one and keep the other."""
-
-    def differ(*keywords: str) -> bool:
-        pairs = [(ours.values.get(keyword), theirs.values.get(keyword)) for keyword in keywords]
-        return all(own and other and own != other for own, other in pairs)
-
-    for keyword, owner in (("PatientID", "patient"), ("FrameOfReferenceUID", "visit")):
-        if differ(keyword, "StudyInstanceUID"):
-            raise InputError(
-                f"{ours.file.name} belongs to another {owner} than the exam. Give the mask of this exam."
+        file = (first := (drawn or images)[0]).file
+        if not drawn and path == file.path and not file.member and grid.shape[0] == 1:
+            # Public sets give a picture's mask identifiers of its own, so they are not compared.
+            values = read_dicom_picture(path, None).image.voxels
+            return split_labels(
+                values, pixel_for_pixel(values.shape, grid, path.name), path.name, numbered=False
             )
+        for theirs in read_slices(store, exam.files[0])[:1] if exam else ():
+            _check_same_exam(first, theirs)
+        if not drawn:
+            return _image_series(images, grid, path.name)
+        limits.EXAM_VOXELS.check(file.size, file)
+        with refusing_damage(file, "{} is an incomplete or damaged segmentation. Export it again."):
+            read = _segments if first.text("SOPClassUID") in _SEGMENTATIONS else _structures
+            return list(read(read_dataset(store.read(file)), grid, file))
+
+
+def _check_same_exam(ours: Slice, theirs: Slice) -> None:
+    """One sign of kinship will do, since anonymisers may replace one and keep the other."""
+    for keyword, owner in (("PatientID", "patient"), ("FrameOfReferenceUID", "visit")):
+        pairs = [(ours.values.get(word), theirs.values.get(word)) for word in (keyword, "StudyInstanceUID")]
+        if all(own and other and own != other for own, other in pairs):
+            raise InputError(f"{ours.file} belongs to another {owner} than the exam. Give this exam's mask.")
 
 
 def _named(label: object, number: int, shape: Mask | Pointer, dataset: pydicom.Dataset) -> Drawing:
@@ -83,23 +77,23 @@ def _named(label: object, number: int, shape: Mask | Pointer, dataset: pydicom.D
     for identifier in filter(lambda text: len(text) > 1, identifiers):
         if re.search(rf"(?<![^\W\d_]){re.escape(identifier)}(?![^\W\d_])", name, re.IGNORECASE):
             name = ""
-    return Drawing(name or f"Lesion {number}", shape, bool(name))
+    return Drawing.numbered(number, shape, name)
 
 
 def _structures(dataset: pydicom.Dataset, grid: Grid, file: StoredFile) -> Iterator[Drawing]:
     names = {roi.ROINumber: roi.get("ROIName") for roi in dataset.StructureSetROISequence}
     limits.LESIONS.check(len(names), file.name)
-    observations = dataset.get("RTROIObservationsSequence", ())
-    bodies = {
-        each.get("ReferencedROINumber")
-        for each in observations
-        if each.get("RTROIInterpretedType") == "EXTERNAL"
-    } | {number for number, name in names.items() if str(name).casefold() in ("body", "external")}
+    kinds = {
+        each.get("ReferencedROINumber"): each.get("RTROIInterpretedType")
+        for each in dataset.get("RTROIObservationsSequence", ())
+    }
     for roi in dataset.ROIContourSequence:
         number = roi.ReferencedROINumber
+        if kinds.get(number) == "EXTERNAL" or str(names.get(number)).casefold() in ("body", "external"):
+            continue
         contours = [
             (each.ContourGeometricType, np.array(each.ContourData, float).reshape(-1, 3))
-            for each in (roi.get("ContourSequence", ()) if number not in bodies else ())
+            for each in roi.get("ContourSequence", ())
         ]
         shape: Mask | Pointer | None = None
         if outlines := [points for kind, points in contours if kind.startswith("CLOSED") and len(points) > 2]:
@@ -111,7 +105,7 @@ def _structures(dataset: pydicom.Dataset, grid: Grid, file: StoredFile) -> Itera
 
 
 def _segments(dataset: pydicom.Dataset, image_grid: Grid, file: StoredFile) -> Iterator[Drawing]:
-    frames = list(slices_of(header_of(file, dataset)))
+    frames = slices_of(file, dataset)
     shape = (len(frames), dataset.Rows, dataset.Columns)
     limits.EXAM_VOXELS.check(np.prod(shape, dtype=float), file.name)
     limits.LESIONS.check(len(dataset.SegmentSequence) - 1, file.name)
@@ -120,9 +114,7 @@ def _segments(dataset: pydicom.Dataset, image_grid: Grid, file: StoredFile) -> I
         if are_bit_flags(pixels):
             pixels = pixels == 0
         elif pixels.max() > dataset.MaximumFractionalValue:
-            raise InputError(
-                f"{file.name} has values above its stated maximum, so they are not fractions. Give a mask."
-            )
+            raise InputError(f"{file} has values above its maximum, so they are not fractions. Give a mask.")
         elif pixels.max() > 1:  # Some writers store 0 and 1, whatever maximum they state.
             pixels = pixels >= dataset.MaximumFractionalValue / 2
     # The coordinates of a segment on a picture are only those at which viewers show that picture.
@@ -141,10 +133,9 @@ def _segments(dataset: pydicom.Dataset, image_grid: Grid, file: StoredFile) -> I
             yield _named(segment.get("SegmentLabel"), number, Mask.from_voxels(inside, grid), dataset)
 
 
-def _image_series(headers: list[Header], image_grid: Grid, name: str) -> list[Drawing]:
-    if cut := [header for header in headers if not header.pixels]:
-        raise InputError(f"{cut[0].file.name} is cut short or damaged before its pixels. Export it again.")
-    frames = [image for header in headers for image in slices_of(header)]
+def _image_series(frames: list[Slice], image_grid: Grid, name: str) -> list[Drawing]:
+    if cut := [frame for frame in frames if not frame.pixels]:
+        raise InputError(why_unplaced(cut[0]))
     planes, grid = _place(frames, image_grid, name)
     limits.EXAM_VOXELS.check(len(frames) * np.prod(frames[0].shape, dtype=float), name)
     (pixels,) = load_volumes([frames])
@@ -163,27 +154,21 @@ def _place(frames: Sequence[Slice], image_grid: Grid, name: str) -> tuple[np.nda
         return np.zeros(len(frames), int), pixel_for_pixel((1, *first.shape), image_grid, name)
     offsets_mm = np.array([frame.position_lps for frame in frames]) @ first.axes_lps
     depths_mm, pixel_mm = offsets_mm[:, 0] - offsets_mm[:, 0].min(), np.array(first.numbers("PixelSpacing"))
-    if (
-        np.ptp(offsets_mm[:, 1:], axis=0).max() > pixel_mm.min() / 2
-        or len({frame.shape for frame in frames}) > 1
-    ):
+    drift_mm = np.ptp(offsets_mm[:, 1:], axis=0).max()
+    if drift_mm > pixel_mm.min() / 2 or len({frame.shape for frame in frames}) > 1:
         raise InputError(f"The frames of {name} do not form an upright stack. Save the mask as NRRD.")
 
     # Slices are often thinner or thicker than their spacing, so the image's own spacing is the better guess.
     across = int(np.abs(first.axes_lps[:, 0] @ image_grid.axes_lps).argmax())
-    shares_pixels = np.allclose(
-        np.sort(np.delete(image_grid.spacing_mm, across)), np.sort(pixel_mm), rtol=0.01
-    )
+    own_mm, own_pixel_mm = image_grid.spacing_mm[across], np.delete(image_grid.spacing_mm, across)
     _, first_of_level = np.unique(levels_of(depths_mm), return_index=True)
-    gap_mm = min(np.diff(depths_mm[first_of_level]), default=np.inf)
-    stated_mm = [
+    guesses_mm = [
         abs(first.number("SpacingBetweenSlices", 0)),
-        image_grid.spacing_mm[across] * shares_pixels,
+        own_mm * np.allclose(np.sort(own_pixel_mm), np.sort(pixel_mm), rtol=0.01),
         first.number("SliceThickness", 0),
+        min(np.diff(depths_mm[first_of_level]), default=own_mm),
     ]
-    for step_mm in filter(
-        None, [*stated_mm, gap_mm if np.isfinite(gap_mm) else image_grid.spacing_mm[across]]
-    ):
+    for step_mm in filter(None, guesses_mm):
         planes = np.rint(depths_mm / step_mm).astype(int)
         if np.abs(depths_mm / step_mm - planes).max() < LATTICE_TOLERANCE:
             limits.EXAM_VOXELS.check((planes.max() + 1) * np.prod(first.shape, dtype=float), name)

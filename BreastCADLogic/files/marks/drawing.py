@@ -33,8 +33,12 @@ class Drawing:
 
     name: str
     shape: Mask | Pointer
-    is_named: bool = True
+    is_named: bool
     """False where the file gives no name, so that `name` is made up."""
+
+    @classmethod
+    def numbered(cls, number: float, shape: Mask | Pointer, name: str = "") -> "Drawing":
+        return cls(name or f"Lesion {int(number)}", shape, bool(name))
 
 
 def fill_outlines(
@@ -53,9 +57,7 @@ def fill_outlines(
     """
     longest = max(outlines, key=lambda points: np.ptp(points, axis=0).sum())
     if np.ptp(np.concatenate(outlines), axis=0).max() > 10 * np.ptp(grid.corners_lps(), axis=0).max():
-        raise InputError(
-            f"An outline of {title} is far larger than the image. Check that it was drawn on it."
-        )
+        raise InputError(f"An outline of {title} is far larger than the image. Check where it was drawn.")
     _, spreads, directions = np.linalg.svd(longest - longest.mean(axis=0), full_matrices=False)
     if spreads[1] <= 1e-6 * spreads[0]:
         return None

@@ -29,17 +29,15 @@ def split_labels(values: np.ndarray, grid: Grid, file_name: str, *, numbered: bo
         return split_labels((values == 0).view(np.uint8), grid, file_name, numbered=False)
     corners = values[np.ix_(*[[0, -1]] * 3)].ravel()
     if corners.all() and 0.5 < (values == corners[0]).mean() < 1:
-        raise InputError(
-            f"The background of {file_name} is not black, or 0. Save the lesion in white on black."
-        )
+        raise InputError(f"The background of {file_name} is not black, or 0. Save it as white on black.")
     window = Mask.from_voxels(values, grid).window
     values = values[window]
     levels, counts = np.unique(values[values != 0], return_counts=True)
     if len(levels) == 1 and levels[0] > 0:
         number = levels[0] if numbered and levels[0] in range(1, WHITE) else 1
-        return [Drawing(f"Lesion {int(number)}", Mask.from_voxels(values, grid, window), False)]
+        return [Drawing.numbered(number, Mask.from_voxels(values, grid, window))]
     if _has_soft_edge(levels, counts):
-        return [Drawing("Lesion 1", Mask.from_voxels(values > WHITE / 2, grid, window), False)]
+        return [Drawing.numbered(1, Mask.from_voxels(values > WHITE / 2, grid, window))]
     if (
         levels[0] < 0
         or (levels % 1).any()
@@ -51,11 +49,7 @@ def split_labels(values: np.ndarray, grid: Grid, file_name: str, *, numbered: bo
             "or a probability map. Give a mask: 0 outside, and one whole number for each lesion."
         )
     return [
-        Drawing(
-            f"Lesion {int(level) if numbered else position}",
-            Mask.from_voxels(values == level, grid, window),
-            False,
-        )
+        Drawing.numbered(level if numbered else position, Mask.from_voxels(values == level, grid, window))
         for position, level in enumerate(levels, 1)
     ]
 

@@ -12,13 +12,20 @@ import numpy as np
 from ...core import limits
 from ...core.errors import InputError
 from ...core.formatting import listed
-from ...imaging.alignment import align_mask, fill_same_space, has_default_place, pixel_for_pixel
+from ...imaging.alignment import (
+    OutsideImageError,
+    align_mask,
+    fill_same_space,
+    has_default_place,
+    pixel_for_pixel,
+)
 from ...imaging.grid import Grid
 from ...imaging.mask import Mask
+from ..damage import refusing_damage
 from ..dicom.source import DicomSource
 from ..dicom.store import holds_dicom
 from ..names import are_numbered, natural_key
-from ..volumes.images import Volumes, read_volumes, volume_suffix
+from ..volumes.images import VolumeFile, may_lack_geometry, read_volume, volume_suffix
 from ..volumes.nrrd_writing import write_nrrd
 from .drawing import Drawing, Pointer, fill_outlines
 from .labels import read_picture_labels, split_labels
@@ -62,10 +69,10 @@ def read_drawings(
     if name:
         named = {name: replace(_choose(named, name, path.name), name=name)}
     limits.LESIONS.check(len(named), path.name)
-    for own, each in named.items():
-        if isinstance(each.shape, Mask):
-            named[own] = replace(each, shape=outlined(each, grid, path.name))
-    return list(named.values())
+    return [
+        replace(each, shape=outlined(each, grid, path.name)) if isinstance(each.shape, Mask) else each
+        for each in named.values()
+    ]
 
 
 def read_masks(
@@ -112,23 +119,15 @@ def write_segmentation(masks: Mapping[str, Mask], path: Path) -> None:
             "Extent": " ".join(f"{axis.start} {axis.stop - 1}" for axis in reversed(mask.window)),
         }
         keys |= {f"Segment{index}_{field}": value for field, value in fields.items()}
-    write_nrrd(path, layers, grid, keys, as_list=len(layers) > 1, interleaved=True)
+    write_nrrd(path, layers, grid, keys, list_axis=0 if len(layers) > 1 else None)
 
 
 def _drawings(path: Path, grid: Grid, warnings: list[str], exam: DicomSource | None) -> list[Drawing]:
     if not path.exists():
         raise InputError(f"There is no mask file {path.name}. Check its path.")
     if volume_suffix(path):
-        volumes = read_volumes([path])
-        own = volumes.frames[0].grid
-        placed = _in_order(own.shape, grid, path.name, warnings, exam) if _lacks_place(own, grid) else own
-        is_same_lattice = own.shape == grid.shape and np.allclose(own.spacing_mm, grid.spacing_mm, rtol=1e-3)
-        if placed is own and is_same_lattice and not fill_same_space(own, grid):
-            warnings.append(
-                f"The mask has the image's size but lies elsewhere ({own.describe_extent()}, against "
-                f"{grid.describe_extent()}). It was placed by its own coordinates: check the outline."
-            )
-        return list(_volume_masks(volumes, placed, path.name))
+        volume = read_volume(path)
+        return list(_volume_masks(volume, _place(volume.frames[0].grid, grid, path.name, warnings, exam)))
     if path.suffix.lower() in ANNOTATION_SUFFIXES and path.is_file():
         from .annotations import read_annotations
 
@@ -162,40 +161,56 @@ def _choose(drawings: Mapping[str, Drawing], name: str, file_name: str) -> Drawi
     return lone
 
 
-def _volume_masks(volumes: Volumes, own_grid: Grid, file_name: str) -> Iterator[Drawing]:
-    layers = [frame.voxels.reshape(own_grid.shape) for frame in volumes.frames]
-    keys = volumes.metadata
+def _volume_masks(file: VolumeFile, own_grid: Grid) -> Iterator[Drawing]:
+    layers, keys = [frame.voxels.reshape(own_grid.shape) for frame in file.frames], file.metadata
     numbers = sorted(int(found[1]) for key in keys if (found := re.fullmatch(r"Segment(\d+)_ID", key)))
     for number in numbers:
-        try:
+        with refusing_damage(
+            file.path.name, "A segment of {} names a layer that the file lacks. Save it again."
+        ):
             # Before Slicer 4.11 each segment had a layer of its own, and neither key.
             layer = layers[int(keys.get(f"Segment{number}_Layer", number))]
             label = keys.get(f"Segment{number}_LabelValue")
             inside = layer != 0 if label is None else layer == int(label)
-        except (ValueError, IndexError) as error:
-            raise InputError(
-                f"Segment {number + 1} of {file_name} names a layer that the file lacks. Save it again."
-            ) from error
         if inside.any():
             name = keys.get(f"Segment{number}_Name", "").strip()
-            yield Drawing(name or f"Lesion {number + 1}", Mask.from_voxels(inside, own_grid), bool(name))
+            yield Drawing.numbered(number + 1, Mask.from_voxels(inside, own_grid), name)
     # A mask may be drawn on any frame of a series, repeated on each, or saved as the channels of a colour.
     distinct: list[np.ndarray] = []
     for layer in layers if not numbers else ():
         is_opacity = len(layers) == 4 and layer is layers[3] and (layer == 255).all()
         if not is_opacity and not any(np.array_equal(layer, other, equal_nan=True) for other in distinct):
             distinct.append(layer)
-            yield from split_labels(layer, own_grid, file_name, numbered=True)
+            yield from split_labels(layer, own_grid, file.path.name, numbered=True)
 
 
-def _lacks_place(own: Grid, image: Grid) -> bool:
-    """Whether a mask's grid is only its writer's default."""
-    if fill_same_space(own, image) or not has_default_place(own):
-        return False
+def _place(own: Grid, image: Grid, file_name: str, warnings: list[str], exam: DicomSource | None) -> Grid:
+    """Where a mask lies: on its own grid, unless that is only its writer's default."""
+    if fill_same_space(own, image):
+        return own
+    is_twin = own.shape == image.shape and np.allclose(own.spacing_mm, image.spacing_mm, rtol=1e-3)
     # A picture's pixel size may be typed after its mask was drawn.
-    is_same_picture = own.shape[0] == 1 and np.allclose(own.axes_lps, image.axes_lps)
-    is_like_image = is_same_picture or np.allclose(own.spacing_mm, image.spacing_mm, rtol=1e-3)
-    return np.allclose(own.spacing_mm, 1) or (own.shape == image.shape and is_like_image)
+    is_same_picture = (
+        own.shape == image.shape and own.shape[0] == 1 and np.allclose(own.axes_lps, image.axes_lps)
+    )
+    if has_default_place(own) and (np.allclose(own.spacing_mm, 1) or is_twin or is_same_picture):
+        return _in_order(own.shape, image, file_name, warnings, exam)
+    # Cropping and padding move a grid by whole voxels. Any other move means damage, or another exam.
+    moves = image.to_index(own.corners_lps()) - image.to_index(image.corners_lps())
+    is_explained = is_twin and (np.abs(moves).max() < 1 or np.abs(moves - np.rint(moves)).max() < 0.1)
+    is_suspect = np.allclose(np.sort(own.spacing_mm), np.sort(image.spacing_mm), 1e-3) or may_lack_geometry(
+        image
+    )
+    extents = f"It spans {own.describe_extent()}; the image spans {image.describe_extent()}."
+    if own.shape == image.shape and 1 not in own.shape and is_suspect and not is_explained:
+        raise OutsideImageError(
+            f"The mask {file_name} has the image's size but lies partly or wholly outside it, as if it were "
+            f"of another exam or one of them had lost its geometry. {extents} If both are right, resample "
+            "the mask to the image."
+        )
+    if is_twin:
+        warnings.append(f"The mask has the image's size but lies elsewhere, so check the outline. {extents}")
+    return own
 
 
 def _in_order(

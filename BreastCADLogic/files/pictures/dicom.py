@@ -11,7 +11,8 @@ from pydicom.pixels import apply_color_lut
 from ...core.errors import InputError
 from ...core.limits import PICTURE_PIXELS
 from ...imaging.image import Image
-from ..dicom.pixels import decode_pixels, is_padding, read_dataset, refusing_damage
+from ..damage import refusing_damage
+from ..dicom.pixels import decode_pixels, is_padding, read_dataset
 from ..dicom.source import DicomSource, StoredFile
 from . import picture
 from .picture import Picture, PixelSize, Region
@@ -25,7 +26,7 @@ MOST_MAGNIFICATION = 3
 
 
 def read_dicom_picture(path: Path, frame: int | None) -> Picture:
-    with refusing_damage(f"{path.name} is truncated or damaged. Export it again."):
+    with refusing_damage(path.name, picture.DAMAGED_PICTURE):
         return _read(path, frame)
 
 

@@ -13,6 +13,7 @@ PixelSize = tuple[float, float]
 """Width and height of a pixel in mm."""
 
 PICTURE_REMEDY = "Give a DICOM image, or a PNG, JPEG, TIFF, BMP, PGM, NRRD or NIfTI file."
+DAMAGED_PICTURE = "{} is truncated or damaged. Export it again."
 LUMA_WEIGHTS = np.array([0.299, 0.587, 0.114], np.float32)
 USUAL_FULL_SCALES = tuple(2**bits - 1 for bits in (8, 10, 12, 14, 16))
 

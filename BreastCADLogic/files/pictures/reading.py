@@ -1,7 +1,6 @@
 """Reads an ultrasound picture or a mammogram, whatever its file format."""
 
 import dataclasses
-import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -15,9 +14,19 @@ from ...core.errors import InputError
 from ...core.limits import PICTURE_PIXELS
 from ...imaging.grid import Grid
 from ...imaging.image import Image
+from ..damage import refusing_damage
 from ..dicom.store import PREAMBLE_BYTES, looks_like_dicom
-from ..volumes.images import read_volumes, utf8_file_names, volume_suffix
-from .picture import PICTURE_REMEDY, Picture, Region, frame_index, from_black, picture_grid, split_colour
+from ..volumes.images import calling_itk, read_volume, volume_suffix
+from .picture import (
+    DAMAGED_PICTURE,
+    PICTURE_REMEDY,
+    Picture,
+    Region,
+    frame_index,
+    from_black,
+    picture_grid,
+    split_colour,
+)
 
 __all__ = ["Picture", "Region", "opened_raster", "read_picture"]
 
@@ -42,12 +51,9 @@ def read_picture(
     if not path.is_file():
         cause = "is a folder" if path.is_dir() else "does not exist"
         raise InputError(f"{path} {cause}. Give the file of one picture.")
-    try:
-        with path.open("rb") as file:
-            # DICOM's preamble may also be a TIFF header, so its own signature decides first.
-            is_dicom = looks_like_dicom(file.read(PREAMBLE_BYTES))
-    except OSError as error:
-        raise InputError(f"{path} cannot be opened: {error.strerror}.") from error
+    with refusing_damage(path), path.open("rb") as file:
+        # DICOM's preamble may also be a TIFF header, so its own signature decides first.
+        is_dicom = looks_like_dicom(file.read(PREAMBLE_BYTES))
     if volume_suffix(path):
         picture = _read_volume_slice(path, frame)
     elif is_dicom:
@@ -69,20 +75,17 @@ def read_picture(
 @contextmanager
 def opened_raster(file: Path | IO[bytes], name: str) -> Iterator[PIL.Image.Image]:
     """Pillow's errors become messages. It warns of large and of damaged files, which are judged here."""
-    try:
-        with warnings.catch_warnings(action="ignore"), PIL.Image.open(file, formats=RASTER_FORMATS) as raster:
-            PICTURE_PIXELS.check(raster.width * raster.height, name)
-            yield raster
-    except InputError:
-        raise
-    except PIL.Image.DecompressionBombError as error:
-        raise InputError(
-            f"{name} is past the limit of {PICTURE_PIXELS.maximum:,} pixels. Crop it."
-        ) from error
-    except PIL.UnidentifiedImageError as error:
-        raise InputError(f"{name} holds no picture that can be read. {PICTURE_REMEDY}") from error
-    except (OSError, SyntaxError, ValueError, EOFError, TypeError, RuntimeError) as error:
-        raise InputError(f"{name} is truncated or damaged. Export it again.") from error
+    with refusing_damage(name, DAMAGED_PICTURE):
+        try:
+            with PIL.Image.open(file, formats=RASTER_FORMATS) as raster:
+                PICTURE_PIXELS.check(raster.width * raster.height, name)
+                yield raster
+        except PIL.Image.DecompressionBombError as error:
+            raise InputError(
+                f"{name} is past the limit of {PICTURE_PIXELS.maximum:,} pixels. Crop it."
+            ) from error
+        except PIL.UnidentifiedImageError as error:
+            raise InputError(f"{name} holds no picture that can be read. {PICTURE_REMEDY}") from error
 
 
 def _with_pixel_size(picture: Picture, pixel_mm: float | Sequence[float]) -> Picture:
@@ -111,8 +114,7 @@ def _read_raster(path: Path, frame: int | None) -> Picture:
         frame_count = 1 if raster.format == "MPO" else getattr(raster, "n_frames", 1)
         raster.seek(frame_index(frame, frame_count, path.name))
         PICTURE_PIXELS.check(raster.width * raster.height, path.name)
-        pixels = _raster_pixels(raster, path)
-    pixels, full_scale = from_black(pixels, path.name)
+        pixels, full_scale = from_black(_raster_pixels(raster, path), path.name)
     grey, rgb = split_colour(pixels, full_scale)
     image = Image(grey[np.newaxis], picture_grid(grey.shape[0], grey.shape[1], None))
     return Picture(image=image, full_scale=full_scale, rgb=rgb, frame_count=frame_count)
@@ -130,7 +132,7 @@ def _raster_pixels(raster: PIL.Image.Image, path: Path) -> np.ndarray:
         # Pillow would keep only the high byte, which leaves a 12-bit picture 16 grey levels.
         import SimpleITK as sitk
 
-        with utf8_file_names():
+        with calling_itk():
             channels = sitk.GetArrayFromImage(sitk.ReadImage(str(path)))
         return channels[raster.tell()] if channels.ndim == 4 else channels
     white_is_zero = raster.getexif().get(ExifTags.Base.PhotometricInterpretation) == TIFF_WHITE_IS_ZERO
@@ -140,14 +142,12 @@ def _raster_pixels(raster: PIL.Image.Image, path: Path) -> np.ndarray:
     if pixels.ndim == 3:
         pixels = pixels[..., :3] if pixels.shape[-1] > 2 else pixels[..., 0]
     pixels = pixels.astype(pixels.dtype.newbyteorder("="), copy=False)
-    if inverted:
-        # Pillow inverts 8-bit files itself.
-        return int(from_black(pixels, path.name)[1]) - pixels
-    return pixels
+    # Pillow inverts 8-bit files itself.
+    return int(from_black(pixels, path.name)[1]) - pixels if inverted else pixels
 
 
 def _read_volume_slice(path: Path, frame: int | None) -> Picture:
-    volumes = read_volumes([path])
+    volumes = read_volume(path)
     grid = volumes.frames[0].grid
     order = [grid.shape.index(1) if 1 in grid.shape else 0]
     order += [axis for axis in range(3) if axis not in order]

@@ -17,12 +17,29 @@ _MASK_NAME = re.compile(r"(?<![a-z])(mask|seg|segmentation|label|roi)s?(?![a-z])
 def volume_paths(inputs: Sequence[Path], *, keep_order: bool = False) -> tuple[list[Path], list[str]]:
     """The volume files that `inputs` name, in frame order, and a note if that is not the order given.
 
-    A shell lists frame10 before frame2. Files that come in such an order are put in the order of their
-    numbers, unless `keep_order`; any other order is the user's own.
+    There are none if the input is DICOM. A shell lists frame10 before frame2. Files that come in such an
+    order are put in the order of their numbers, unless `keep_order`; any other order is the user's own.
     """
-    if len(inputs) == 1 and inputs[0].is_dir():
-        return _folder_volumes(inputs[0]), []
-    paths = _once_per_pair(inputs)
+    is_folder = len(inputs) == 1 and inputs[0].is_dir()
+    volumes = list(filter(volume_suffix, inputs[0].iterdir() if is_folder else inputs))
+    if not volumes or (is_folder and holds_dicom(inputs[0])):
+        return [], []
+    halves = {pair[1] for path in volumes if (pair := paired_files(path)) and path == pair[0]}
+    paths = [path for path in volumes if path not in halves]
+    if is_folder:
+        paths = [path for path in paths if not path.name.startswith(".") and not _MASK_NAME.search(path.name)]
+        paths.sort(key=natural_key)
+        if not are_numbered(path.name for path in paths):
+            raise InputError(
+                f"The folder's volumes ({', '.join(path.name for path in paths[:6]) or 'none'}) are not one "
+                "numbered series, so their order is unknown. Name the file of each frame, in order."
+            )
+        return paths, []
+    if others := [path for path in inputs if not volume_suffix(path)]:
+        raise InputError(
+            f"The input mixes volume files such as {volumes[0].name} with {others[0].name}. "
+            "Give either DICOM or volume files."
+        )
     if len({path.resolve() for path in paths}) < len(paths):
         raise InputError("The same file is given twice. Give each frame once.")
     # `pre.nii post*.nii` is in no order as a whole, so each run of like names is looked at too.
@@ -31,40 +48,6 @@ def volume_paths(inputs: Sequence[Path], *, keep_order: bool = False) -> tuple[l
     if keep_order or by_number == paths:
         return paths, []
     return by_number, ["The files came in alphabetical order and were read in the order of their numbers."]
-
-
-def names_volumes(inputs: Sequence[Path]) -> bool:
-    """Whether the input is volume files, or a folder of nothing else, and so is not DICOM."""
-    if len(inputs) == 1 and inputs[0].is_dir():
-        return any(map(volume_suffix, inputs[0].iterdir())) and not holds_dicom(inputs[0])
-    volumes = [path for path in inputs if volume_suffix(path)]
-    if volumes and len(volumes) < len(inputs):
-        other = next(path for path in inputs if not volume_suffix(path))
-        raise InputError(
-            f"The input mixes volume files such as {volumes[0].name} with {other.name}. "
-            "Give either DICOM or volume files."
-        )
-    return bool(volumes)
-
-
-def _once_per_pair(paths: Sequence[Path]) -> list[Path]:
-    halves = {pair[1] for path in paths if (pair := paired_files(path)) and path == pair[0]}
-    return [path for path in paths if path not in halves]
-
-
-def _folder_volumes(folder: Path) -> list[Path]:
-    paths = [
-        path
-        for path in _once_per_pair(list(folder.iterdir()))
-        if volume_suffix(path) and not path.name.startswith(".") and not _MASK_NAME.search(path.name)
-    ]
-    paths.sort(key=natural_key)
-    if not are_numbered(path.name for path in paths):
-        raise InputError(
-            f"The folder's volumes ({', '.join(path.name for path in paths[:6]) or 'none'}) are not one "
-            "numbered series, so their order is unknown. Name the file of each frame, in order."
-        )
-    return paths
 
 
 def undo_alphabetical_order(paths: list[Path]) -> list[Path]:

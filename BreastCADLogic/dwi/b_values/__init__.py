@@ -1,1 +1,0 @@
-"""The b-value of each volume."""
