@@ -117,20 +117,13 @@ def evaluate_table(
     refitted = engine.cross_validate_rules(first) if has_patients(data, LEAST_PATIENTS_TO_FIT) else None
     described, groups = [*model.covariates, size_key], bool(model.group_limits)
     metrics = performance(arms, comparisons, settings, described, score_groups=groups, joint=refitted)
-    scores = score_sheet(first, model).drop(columns="fold_1")
     for arm, scored, each in zip(metrics["arms"], tested, named.values(), strict=False):
         arm |= {"origin": each.origin, "prevalence": each.prevalence, "calibration": _calibration(scored)}
         arm["saw_these_lesions"] = _saw(each, scored.data)
-        if scored is not first:
-            own = pd.Series(scored.probabilities(), scored.data.lesion_names).reindex(data.lesion_names)
-            scores[f"lesion_probability.{arm['name']}"] = own.to_numpy()[data.lesions]
-    recalibrated, gain = None, None
-    if refitted and "model_and_readers" in {arm["name"] for arm in metrics["arms"]}:
-        scores["with_readers"] = refitted.probabilities(log_ratios=refitted.with_readers)[data.lesions]
+    scores, recalibrated, gain = _score_sheet(tested, model, refitted), None, None
     if refitted and settings.recalibrate:
-        recalibrated = _recalibrated(
-            model, engine.learn_rules(first.scores, data), refitted, metrics, settings
-        )
+        rules = engine.learn_rules(first.scores, data)
+        recalibrated = _recalibrated(model, rules, refitted, metrics, settings)
         scores["recalibrated"] = refitted.probabilities(recalibrated.prevalence)[data.lesions]
         gain = _gain(first, refitted, recalibrated)
     validation = plain_json(
@@ -201,11 +194,21 @@ def _tested(engine: Engine, name: str, model: Model, data: Dataset) -> Scored:
         for aim, cut in _thresholds(model).items()
     }
     arm, fit = Arm(name, name, model.feature_keys), Fitted(None, model.steps, model.medians, 0.0)
-    scored = engine.test(
-        arm, fit, scored_part(for_model(data, model), model), Rules(line, cuts, model.group_limits)
-    )
+    lesions = scored_part(for_model(data, model), model)
+    scored = engine.test(arm, fit, lesions, Rules(line, cuts, model.group_limits))
     scored.prevalence, scored.calls = model.prevalence, scored.log_ratios + prior >= 0
     return scored
+
+
+def _score_sheet(tested: Sequence[Scored], model: Model, refitted: Scored | None) -> pd.DataFrame:
+    """The first model's, with the other models' probabilities and that of the first with the readers."""
+    data, scores = tested[0].data, score_sheet(tested[0], model).drop(columns="fold_1")
+    for scored in tested[1:]:
+        own = pd.Series(scored.probabilities(), scored.data.lesion_names).reindex(data.lesion_names)
+        scores[f"lesion_probability.{scored.arm.name}"] = own.to_numpy()[data.lesions]
+    if refitted and not np.isnan(refitted.with_readers).all():
+        scores["with_readers"] = refitted.probabilities(log_ratios=refitted.with_readers)[data.lesions]
+    return scores
 
 
 def _saw(model: Model, data: Dataset) -> bool:

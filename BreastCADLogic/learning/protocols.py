@@ -3,7 +3,6 @@
 A protocol's first arm is its headline and becomes the saved model. It is fixed before any score is seen.
 """
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -50,65 +49,46 @@ class Study:
     def declare(self, protocol: "Protocol", estimator: Any = None) -> None:
         """The protocol's arms, or one for `estimator`; then those for the covariates and for size."""
         if estimator is not None or not self.keys:
-            estimator = estimator or BlendLearner(random_state=self.seed)
-            self.add("all", "All features", self.keys or self.all_keys, estimator)
+            self.add(_all(self.keys or self.all_keys, estimator or BlendLearner(random_state=self.seed)))
         else:
             protocol.declare(self)
         if self.keys and self.covariates:
             self._add_covariates()
-        self._compare_with_size()
+        for lesion_type in dict.fromkeys(arm.lesion_type for arm in self.arms):
+            self._add_size(lesion_type)
+
+    def add(self, arm: Arm, lacking: str = "") -> None:
+        """Add an arm, or record why not. `lacking` is the reason if it has no keys."""
+        known = {*self.all_keys, self.size_key}
+        absent = [key for key in arm.keys if key not in known]
+        if absent or not arm.keys:
+            self.skipped[arm.title] = f"It needs {listed(absent)}." if absent else lacking
+        else:
+            self.arms.append(arm)
+
+    def compare(self, first: str, *others: str, family: str = "arms") -> None:
+        """A pair with an arm that was skipped is passed over when the arms are judged."""
+        self.comparisons += [ArmPair(first, other, family) for other in others]
 
     def _add_covariates(self) -> None:
         """The model becomes the first arm with the covariates, and is compared with each part alone."""
-        images, clinical = self.arms[0], covariate_keys(self.covariates)
-        names = listed(list(self.covariates), 3)
-        both = dataclasses.replace(
-            images, name="with_covariates", title=f"{images.title} with {names}", keys=images.keys + clinical
-        )
-        self.arms.insert(0, both)
+        images, clinical, names = self.arms[0], covariate_keys(self.covariates), listed([*self.covariates], 3)
+        title = f"{images.title} with {names}"
+        self.arms.insert(0, Arm("with_covariates", title, images.keys + clinical, images.estimator))
         plain_lda = StepwiseLearner(f_enter=0, f_remove=0)
-        self.add("covariates", f"{names[0].upper()}{names[1:]} alone", clinical, plain_lda, baseline=True)
-        self.compare(both.name, images.name, "covariates")
-        self.compare(both.name, "covariates", "covariates")
+        self.add(
+            Arm("covariates", f"{names[0].upper()}{names[1:]} alone", clinical, plain_lda, baseline=True)
+        )
+        self.compare("with_covariates", images.name, "covariates", family="covariates")
 
-    def add(
-        self,
-        name: str,
-        title: str,
-        keys: Sequence[str],
-        estimator: Any,
-        *,
-        lesion_type: str = "",
-        baseline: bool = False,
-        lacking: str = "",
-    ) -> None:
-        """Add an arm, or record why not. `lacking` is the reason if `keys` is empty."""
-        known = {*self.all_keys, self.size_key}
-        absent = [key for key in keys if key not in known]
-        if absent or not keys:
-            self.skipped[title] = f"It needs {listed(absent)}." if absent else lacking
-        else:
-            self.arms.append(Arm(name, title, list(keys), estimator, lesion_type, baseline))
-
-    def compare(self, first: str, second: str, family: str = "arms") -> None:
-        """A pair with an arm that was skipped is passed over when the arms are judged."""
-        self.comparisons.append(ArmPair(first, second, family))
-
-    def _compare_with_size(self) -> None:
-        for lesion_type in dict.fromkeys(arm.lesion_type for arm in self.arms):
-            models = [arm for arm in self.arms if arm.lesion_type == lesion_type and not arm.baseline]
-            name = f"{lesion_type}.size".lstrip(".")
-            self.add(
-                name,
-                f"{lesion_type.capitalize()}: size alone" if lesion_type else "Size alone",
-                [self.size_key] if self.size_key else [],
-                StepwiseLearner(),
-                lesion_type=lesion_type,
-                baseline=True,
-                lacking="The table has no size column; name one with “Size feature”.",
-            )
-            for arm in models:
+    def _add_size(self, lesion_type: str) -> None:
+        name, keys = f"{lesion_type}.size".lstrip("."), [self.size_key] if self.size_key else []
+        for arm in self.arms:
+            if arm.lesion_type == lesion_type and not arm.baseline:
                 self.compare(arm.name, name)
+        title = f"{lesion_type.capitalize()}: size alone" if lesion_type else "Size alone"
+        size = Arm(name, title, keys, StepwiseLearner(), lesion_type, baseline=True)
+        self.add(size, "The table has no size column; name one with “Size feature”.")
 
 
 @dataclass(frozen=True)
@@ -126,13 +106,17 @@ class Protocol:
     """Sentences for the methods paragraph, on where it differs from its source."""
 
 
+def _all(keys: list[str], estimator: Any) -> Arm:
+    return Arm("all", "All features", keys, estimator)
+
+
 def _default(study: Study) -> None:
     blend = BlendLearner(random_state=study.seed)
     pretrained = [column for column, key in enumerate(study.keys) if is_pretrained(key)]
     fused = FusedLearner(blend, pretrained, study.seed)
-    study.add("all", "All features", study.keys, fused if pretrained else blend)
+    study.add(_all(study.keys, fused if pretrained else blend))
     if pretrained and (own := [key for key in study.keys if not is_pretrained(key)]):
-        study.add("own", "Without the pretrained features", own, blend)
+        study.add(Arm("own", "Without the pretrained features", own, blend))
         study.compare("all", "own")
 
 
@@ -156,7 +140,7 @@ def _newell_group(study: Study, subset: str, lesion_type: str) -> None:
     """The arms for the lesions of type `subset`, or for all, which are of `lesion_type` if they share one."""
     from .classifiers.network_search import SmallNetwork
 
-    names = {"size": "shape", "margin": "shape", "intensity": "texture"}
+    group, names = subset or "all", {"size": "shape", "margin": "shape", "intensity": "texture"}
     category = {key: names.get(group_of(key), group_of(key)) for key in study.keys}
     # Shape is undefined for non-mass lesions, so it serves only where there are none.
     has_shape = lesion_type == "mass" or "non-mass" not in study.data.lesion_types
@@ -164,9 +148,8 @@ def _newell_group(study: Study, subset: str, lesion_type: str) -> None:
 
     def add(name: str, keys: Sequence[str], *, select: bool = True) -> None:
         network = SmallNetwork(select, [category.get(key, "") for key in keys], random_state=study.seed)
-        title = f"{(subset or 'all').capitalize()}: {name.replace('_', ' ')}"
-        lacking = "The table has none of these features."
-        study.add(f"{subset or 'all'}.{name}", title, keys, network, lesion_type=subset, lacking=lacking)
+        title = f"{group.capitalize()}: {name.replace('_', ' ')}"
+        study.add(Arm(f"{group}.{name}", title, [*keys], network, subset), "The table lacks its features.")
 
     add("combined", usable)
     add("morphology", [key for key in usable if category[key] in ("shape", "texture")])
@@ -174,17 +157,16 @@ def _newell_group(study: Study, subset: str, lesion_type: str) -> None:
     for name in ("hot_spot", "whole_mask"):
         add(name, published[name], select=False)
     add("published_signature", published.get(f"signature.{lesion_type or 'all'}", ()), select=False)
-    for part in ("morphology", "hot_spot", "whole_mask"):
-        study.compare(f"{subset or 'all'}.combined", f"{subset or 'all'}.{part}")
+    study.compare(*(f"{group}.{part}" for part in ("combined", "morphology", "hot_spot", "whole_mask")))
 
 
 def _whitney(study: Study) -> None:
-    study.add("all", "All features", study.keys, StepwiseLearner())
+    study.add(_all(study.keys, StepwiseLearner()))
     sizes = [key for key in study.keys if group_of(key) == "size" or key == study.size_key]
     # Columns from elsewhere may hold more measures of size than the one that is known.
     title = "Without size" if all(map(group_of, sizes)) else f"Without {listed(sizes)}"
     others = [key for key in study.keys if sizes and key not in sizes]
-    study.add("without_size", title, others, StepwiseLearner(), lacking="It needs size features and others.")
+    study.add(Arm("without_size", title, others, StepwiseLearner()), "It needs size features and others.")
     study.compare("all", "without_size")
 
 
@@ -218,12 +200,12 @@ def _sun(study: Study) -> None:
             "SVM": TunedSvm(random_state=study.seed),
         }
         for kind, estimator in classifiers.items():
-            study.add(f"{name}.{kind.lower()}", f"{name}: {kind}", keys, estimator)
+            study.add(Arm(f"{name}.{kind.lower()}", f"{name}: {kind}", keys, estimator))
         if maps:
-            mean = feature_sets("sun.mean.")[name]
-            study.add(f"{name}.mean", f"{name}: mean alone", mean, StepwiseLearner(), baseline=True)
+            mean = list(feature_sets("sun.mean.")[name])
+            study.add(Arm(f"{name}.mean", f"{name}: mean alone", mean, StepwiseLearner(), baseline=True))
             for kind in classifiers:
-                study.compare(f"{name}.{kind.lower()}", f"{name}.mean", "map means")
+                study.compare(f"{name}.{kind.lower()}", f"{name}.mean", family="map means")
 
 
 def _lo(study: Study) -> None:
@@ -237,18 +219,13 @@ def _lo(study: Study) -> None:
     strain = [key for key in study.keys if group_of(key) == "strain"]
     b_mode = [key for key in study.keys if key not in strain]
     if strain and b_mode:
-        study.add("combined", "Strain and B-mode", study.keys, logistic)
-        study.add("strain", "Strain", strain, logistic)
-        study.add("b_mode", "B-mode", b_mode, logistic)
-        study.compare("combined", "strain")
-        study.compare("combined", "b_mode")
+        study.add(Arm("combined", "Strain and B-mode", study.keys, logistic))
+        study.add(Arm("strain", "Strain", strain, logistic))
+        study.add(Arm("b_mode", "B-mode", b_mode, logistic))
+        study.compare("combined", "strain", "b_mode")
     else:
-        study.add("all", "All features", study.keys, logistic)
+        study.add(_all(study.keys, logistic))
         study.skipped["Strain against B-mode"] = "It needs both strain and B-mode features."
-
-
-def _buchbinder(study: Study) -> None:
-    study.add("all", "All features", study.keys, StepwiseLearner())
 
 
 def published_keys(protocol: str, keys: list[str]) -> list[str]:
@@ -321,7 +298,7 @@ PROTOCOLS = {
         "Buchbinder et al. (2004)",
         _STEPWISE,
         Plan(folds=None, inner_folds=10),
-        _buchbinder,
+        lambda study: study.add(_all(study.keys, StepwiseLearner())),
         score_groups=True,
         departures="That study does not list its fifty features, so they are BreastCAD's own. One patient, "
         "not one lesion, was left out at a time, and the category limits were set on held-out scores.",

@@ -87,16 +87,17 @@ def with_model_inputs(data: Dataset, keys: list[str], covariates: Covariates) ->
 def _lesion_scores(data: Dataset, model: Model) -> pd.DataFrame:
     """Each lesion's probability, category and warnings, or the reason for none."""
     # A lesion's mean means nothing if one of its rows is unscorable or was measured in another way.
-    contexts, reasons = [data.contexts[row] for row in data.first_rows], [""] * len(data.first_rows)
-    for lesion, context, unscorable in zip(data.lesions, data.contexts, data.column(UNSCORABLE), strict=True):
+    contexts = [data.contexts[row] for row in data.first_rows]
+    reasons, doubts = [""] * len(contexts), [""] * len(contexts)
+    rows = zip(data.lesions, data.contexts, data.column(UNSCORABLE), data.column(DOUBT), strict=True)
+    for lesion, context, unscorable, doubt in rows:
         first = contexts[lesion]
         differs = context.modality != first.modality or (
             context.method != first.method
             and method_conflict(first.modality, first.method, context.method, model.feature_keys)
         )
         mixed = "Its rows were measured with different settings." if differs else ""
-        reasons[lesion] = reasons[lesion] or unscorable or mixed
-    doubts = data.column(DOUBT).groupby(data.lesions).max().tolist()
+        reasons[lesion], doubts[lesion] = reasons[lesion] or unscorable or mixed, doubts[lesion] or doubt
     values = data.lesion_features[model.feature_keys].to_numpy()
     return pd.DataFrame(score_values(model, values, contexts, reasons, doubts))
 

@@ -12,7 +12,10 @@ from .proportions import proportion_interval
 BAND_LIMITS = {"2": 0.001, "3": 0.02, "4A": 0.10, "4B": 0.50, "4C": float(np.nextafter(0.95, 0)), "5": 1.0}
 """The highest probability of each band. 2 means essentially none, and 5 starts at 95%."""
 SAFE_RATES = {"2": 0.005, "3": 0.02}
-"""Bands that spare a biopsy are suggested only if validation bounds their cancer rate below this."""
+"""Bands that spare a biopsy are suggested only if validation bounds their cancer rate below this.
+
+Band 2 must also hold no cancer, and band 5 needs a lower limit of 95%.
+"""
 SCORE_GROUPS = "ABCD"
 
 
@@ -54,9 +57,8 @@ def observed_bands(
         if lesions:
             seen = [cancers / lesions, *proportion_interval(labels[inside], patients[inside])]
             rate, *interval = at_prevalence(seen, float(labels.mean()), prevalence).tolist()
-            supported = supported or (
-                interval[1] <= SAFE_RATES[category] and not (category == "2" and cancers)
-            )
+            if category in SAFE_RATES:
+                supported = interval[1] <= SAFE_RATES[category] and not (category == "2" and cancers)
         if category == "5":
             supported = _shows_5(interval)
         if fixed:

@@ -2,11 +2,12 @@
 
 import math
 from collections.abc import Collection, Mapping
+from typing import Any
 
 import numpy as np
 
 from ..core.errors import InputError, NotMeasurableError
-from ..core.formatting import listed
+from ..core.formatting import format_percent, listed
 from ..core.scores import Driver, Score, ScoringContext
 from .categories import SCORE_GROUPS, band_of, score_groups, supported_category
 from .method import check_method
@@ -72,24 +73,23 @@ def score_lesion(
         With the reason, where no score may be given.
     """
     values = _values(model, features)
-    warnings = check_lesion(model, values, omitted, context, titles)
-    scores = model.scores(values[None])
-    probability = checked_probability(model, scores[0])
-    category, note = _category(model, probability, scores[0])
+    warnings = check_lesion(model, values, omitted, context, titles or {})
+    (score,) = model.scores(values[None])
+    probability = checked_probability(model, score)
     return Score(
         model=model.name,
         probability=probability,
         prevalence=model.prevalence,
         origin=model.origin,
         synthetic=model.synthetic,
-        category=category,
-        category_note=note,
+        category=category_of(model, probability),
+        category_note=_category_note(model, probability, score),
         auc=model.validation.auc,
         benign_quantiles=model.benign_quantiles,
         malignant_quantiles=model.malignant_quantiles,
         benign_below=_share_below(model.benign_quantiles, probability),
         malignant_below=_share_below(model.malignant_quantiles, probability),
-        drivers=_drivers(model, values, scores[0]),
+        drivers=_drivers(model, values),
         warnings=warnings,
     )
 
@@ -104,7 +104,7 @@ def check_lesion(
     values: Floats,
     omitted: Mapping[str, str],
     context: ScoringContext,
-    titles: Mapping[str, str] | None = None,
+    titles: Mapping[str, str],
 ) -> list[str]:
     """The warnings that go with a score for `values`. Raises NotMeasurableError if none may be given."""
     if mismatch := _other_modality(model, context.modality):
@@ -115,21 +115,17 @@ def check_lesion(
             f"and this one is {context.lesion_type}."
         )
     warnings = check_method(model, context.modality, context.method)
-    warnings += _imputation_warnings(model, values, omitted, titles or {})
+    warnings += _imputation_warnings(model, values, omitted, titles)
     if model.synthetic and not context.synthetic:
         warnings.insert(0, "The model was trained on phantoms: its score says nothing about a real lesion.")
     if model.modality and not context.modality:
         warnings.append("How these features were measured is not recorded, so it could not be checked.")
-    outside = [
-        f"{(titles or {}).get(feature.key, feature.key)} is {value:.4g} "
-        f"(trained on {feature.minimum:.4g} to {feature.maximum:.4g})"
-        for feature, value, pretrained in zip(
-            model.features, values.tolist(), model.is_pretrained, strict=True
-        )
-        if not pretrained
-        and max(feature.minimum - value, value - feature.maximum)
-        > RANGE_MARGIN * (feature.maximum - feature.minimum)
-    ]
+    outside = []
+    for feature, value, pretrained in zip(model.features, values.tolist(), model.is_pretrained, strict=True):
+        low, high = feature.minimum, feature.maximum
+        if max(low - value, value - high) > RANGE_MARGIN * (high - low) and not pretrained:
+            title = titles.get(feature.key, feature.key)
+            outside.append(f"{title} is {value:.4g} (trained on {low:.4g} to {high:.4g})")
     if outside:
         warnings.append(f"The lesion lies outside the training range: {listed(outside, 3)}.")
     return warnings + _acquisition_warnings(model, context.acquisition)
@@ -166,9 +162,9 @@ def _imputation_warnings(
     missing = [model.features[index] for index in np.flatnonzero(np.isnan(values))]
     if needed := [feature.key for feature in missing if not feature.imputable]:
         if needed[0] in model.covariate_keys:
-            names = [
-                name for name in model.covariates if any(key.partition("=")[0] == name for key in needed)
-            ]
+            names = list(
+                dict.fromkeys(key.partition("=")[0] for key in needed if key in model.covariate_keys)
+            )
             raise NotMeasurableError(
                 f"The model {model.name} needs the patient's {listed(names)}: give that as a covariate."
             )
@@ -198,61 +194,62 @@ def _acquisition_warnings(model: Model, acquisition: Mapping[str, float | str]) 
     return warnings
 
 
-def _category(model: Model, probability: float, score: float) -> tuple[str | None, str]:
-    category = category_of(model, probability)
+def _category_note(model: Model, probability: float, score: float) -> str:
     if model.synthetic or not model.bands:
-        return None, "A model trained on phantoms gives no category."
+        return "A model trained on phantoms gives no category."
     band, sentences = band_of(model.bands, probability), []
-    if category is None and band.category == "4A":
+    where = f"band {band.category}"
+    if band.category == "4A" and not category_of(model, probability):
+        where = "this range"
         sentences.append(
             "The probability is low, 10% or less, but this model cannot assign BI-RADS 2 or 3: its "
             "validation does not tell whether the risk here is under 2% or over it."
         )
-    elif category is None:
+    elif not category_of(model, probability):
         sentences.append(
             f"The probability is {_UNSUPPORTED.get(band.category, 'in its band')}, but this model cannot "
             f"assign BI-RADS {band.category}: its validation does not support that category."
         )
         if band.category == "2":
-            band = model.bands[1]  # which counts the lesions of both
-    where = f"band {band.category}" if category or band.category != "4A" else "this range"
+            band, where = model.bands[1], "band 3"  # which counts the lesions of both
     if band.rate is None:
-        sentences += [f"No lesion fell in {where} in validation."]
+        sentences.append(f"No lesion fell in {where} in validation.")
     else:
-        low, high = band.rate_ci
         seen = band.cancers / band.lesions
-        restated = f" ({seen:.1%}). At a prevalence of {model.prevalence:.1%} that is"
-        sentences += [
+        rate, low, high = map(format_percent, (band.rate, *band.rate_ci))
+        restated = f" ({format_percent(seen)}). At a prevalence of {format_percent(model.prevalence)} that is"
+        sentences.append(
             f"In validation, {'about ' * band.approximate}{band.cancers} of {band.lesions} lesions in "
             f"{where} were malignant{':' if math.isclose(seen, band.rate) else restated} "
-            f"{band.rate:.1%} (95% CI {low:.1%} to {high:.1%})."
-        ]
-    if probability <= SPARING_UP_TO:
-        threshold, spared = model.sparing_threshold()
-        sentences.append(
-            f"Below {threshold:.1%} lay 2% of the cancers and {spared:.0%} of the benign lesions."
+            f"{rate} (95% CI {low} to {high})."
         )
+    if probability <= SPARING_UP_TO:
+        threshold, spared = map(format_percent, model.sparing_threshold())
+        sentences.append(f"Below {threshold} lay 2% of the cancers and {spared} of the benign lesions.")
     if group := score_group_of(model, score):
         sentences.append(f"Score group {group}, of A to D.")
-    return category, " ".join(sentences)
+    return " ".join(sentences)
 
 
 def _share_below(quantiles: list[float], probability: float) -> float:
     return float(np.interp(probability, quantiles, np.linspace(0, 1, len(quantiles))))
 
 
-def _drivers(model: Model, values: Floats, score: float) -> list[Driver]:
-    effects = np.zeros(len(values))
+def _effects(model: Model, values: Floats, owners: np.ndarray, chosen: np.ndarray) -> list[tuple[Any, float]]:
+    """For each chosen owner of features, the log-odds lost when they take their medians; strongest first."""
+    effects, (score,) = list[tuple[Any, float]](), model.scores(values[None])
+    for some in np.array_split(chosen, len(chosen) // _TRIALS_AT_ONCE + 1):
+        without = model.scores(np.where(some[:, None] == owners, np.nan, values))
+        effects += zip(some.tolist(), (model.calibration.slope * (score - without)).tolist(), strict=True)
+    return sorted(effects, key=lambda pair: -abs(pair[1]))
+
+
+def _drivers(model: Model, values: Floats) -> list[Driver]:
     measured = np.flatnonzero(~np.isnan(values) & ~model.is_pretrained)
-    for start in range(0, len(measured), _TRIALS_AT_ONCE):
-        columns = measured[start : start + _TRIALS_AT_ONCE]
-        trials = np.tile(values, (len(columns), 1))
-        trials[np.arange(len(columns)), columns] = model.medians[columns]
-        effects[columns] = model.calibration.slope * (score - model.scores(trials))
     return [
-        Driver(model.feature_keys[index], float(values[index]), model.features[index].median, effect)
-        for index in np.argsort(-np.abs(effects), kind="stable")[:MOST_DRIVERS]
-        if 1e-9 < abs(effect := float(effects[index])) < math.inf
+        Driver(model.feature_keys[column], float(values[column]), model.features[column].median, effect)
+        for column, effect in _effects(model, values, np.arange(len(values)), measured)[:MOST_DRIVERS]
+        if 1e-9 < abs(effect) < math.inf
     ]
 
 
@@ -264,13 +261,7 @@ def explain(
     `findings` gives the finding of each feature's key. The strongest comes first, and there is none unless
     every feature but the covariates has one.
     """
-    owners = np.array(
-        [findings.get(key) or key * (key in model.covariate_keys) for key in model.feature_keys]
-    )
+    owners = [findings.get(key) or key * (key in model.covariate_keys) for key in model.feature_keys]
     if "" in owners or not any(map(findings.get, model.feature_keys)):
         return []
-    values = _values(model, features)
-    names = np.unique(owners)
-    score, *without = model.scores(np.vstack([values, np.where(names[:, None] == owners, np.nan, values)]))
-    effects = model.calibration.slope * (score - np.array(without))
-    return sorted(zip(names.tolist(), effects.tolist(), strict=True), key=lambda pair: -abs(pair[1]))
+    return _effects(model, _values(model, features), np.array(owners), np.unique(owners))

@@ -34,7 +34,8 @@ def method_conflict(
 
 def check_method(model: Model, modality: str, method: Mapping[str, Any]) -> list[str]:
     """Raise NotMeasurableError if `method` changes a feature that the model uses. Returns any warnings."""
-    if model.modality != modality:
+    # Equal records need no modality's settings, and so no import beyond numpy.
+    if model.modality != modality or model.method == method:
         return []
     if model.method.get(DEFINITIONS) != method.get(DEFINITIONS):
         patterns = _entries(modality).get(DEFINITIONS, MethodEntry("")).changes

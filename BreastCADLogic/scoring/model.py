@@ -50,7 +50,25 @@ class ValidationSummary:
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Model:
-    """A trained model, as `load_model` reads it. `predict_proba` and `predict` work as in scikit-learn."""
+    """A trained model, as `load_model` reads it. `predict_proba` and `predict` work as in scikit-learn.
+
+    Attributes
+    ----------
+    name, origin, synthetic
+        Shown beside a score: its name, where its data came from, and whether they were phantoms.
+    modality, lesion_types, method
+        What a lesion must match; empty for a table from elsewhere.
+    acquisition_ranges, acquisition_kinds
+        The numbers and words that described the training exams. Others get a warning.
+    prevalence
+        The share of malignant lesions that probabilities assume.
+    bands
+        The BI-RADS likelihood bands, with the rates that validation saw; empty for a synthetic model.
+    benign_quantiles, malignant_quantiles
+        Each class's out-of-fold probabilities, at even quantiles.
+    features, steps, calibration
+        The inputs in order, the arithmetic from them to a score, and its line to a log likelihood ratio.
+    """
 
     name: str
     origin: str
@@ -58,7 +76,6 @@ class Model:
     protocol: str
     seed: int
     modality: str
-    """Empty for a table from elsewhere."""
     lesion_types: list[str]
     method: dict[str, Setting]
     acquisition_ranges: dict[str, list[float]]
@@ -119,9 +136,8 @@ class Model:
     @cached_property
     def is_pretrained(self) -> np.ndarray:
         """For each feature. Such a one means nothing alone."""
-        return np.array(
-            [not self.pretrained_weights.keys().isdisjoint(key.split(".")) for key in self.feature_keys]
-        )
+        words = set(self.pretrained_weights)
+        return np.array([not words.isdisjoint(key.split(".")) for key in self.feature_keys])
 
     @cached_property
     def covariate_keys(self) -> list[str]:

@@ -73,7 +73,7 @@ def load_model(source: str | Path) -> Model:
         raise InputError(f"The model {path} is damaged: {fault}. Copy it again, or train it again.") from None
     if model.modality and "covariates" not in stored:
         # Release 0.1 did not list them. Only a sheet's columns have keys without a dot.
-        model = dataclasses.replace(
+        return dataclasses.replace(
             model, covariates={key: [] for key in model.feature_keys if "." not in key}
         )
     return model
@@ -168,7 +168,7 @@ def _record(stored: dict[str, Any], record_type: Any) -> Any:
 
 
 def _checksum(model: Model) -> str:
-    """Of the numbers that make a probability, so that a changed digit cannot pass as a valid model."""
+    """SHA-256 of the numbers that make a probability, as little-endian doubles, so a changed digit shows."""
     digest = hashlib.sha256()
     for numbers in _numbers([model.prevalence, model.calibration, model.medians, model.steps]):
         # Adding zero removes the sign of −0, which other JSON tools may drop.

@@ -85,9 +85,7 @@ def require_columns(model: Model, headings: Iterable[Any]) -> None:
     elif model.modality:
         remedy = f"Measure the cases as a cohort of {model.modality} with this model, or choose another model"
     else:
-        remedy = (
-            "Give the columns these headings, or choose a model that was trained on this table's features"
-        )
+        remedy = "Give the columns these headings, or choose a model trained on this table's features"
     raise InputError(
         f"The model {model.name} needs columns that the table lacks: {listed(absent, 6)}. {remedy}."
     )
@@ -113,7 +111,7 @@ def score_values(
         values, model.scores(values), contexts, unscorable, doubts, strict=True
     ):
         try:
-            warnings = " ".join(check_input(model, *reasons) + check_lesion(model, row, {}, context))
+            warnings = " ".join(check_input(model, *reasons) + check_lesion(model, row, {}, context, {}))
             probability = checked_probability(model, score)
         except NotMeasurableError as withheld:
             rows.append(RowScore(withheld=str(withheld)))

@@ -171,3 +171,15 @@ def test_a_test_table_is_scored_by_the_saved_model_and_changes_nothing_in_it():
 def test_a_test_table_that_cannot_give_an_honest_figure_is_refused(test, cause):
     with pytest.raises(InputError, match=cause):
         quick(table_of(X, LABELS), test)
+
+
+def test_lesions_in_one_joined_table_only_and_test_rows_left_out_are_in_the_flow_and_the_methods():
+    table = pd.DataFrame(X).add_prefix("x").assign(label=LABELS, patient_id=range(60), lesion="1")
+    parts = [table.drop(columns="x0"), table.drop(columns=["x1", "x2"])[4:]]
+    x, labels = cohort(seed=1)
+    validation = quick(parts, other_patients(x, np.append(labels[1:], np.nan))).validation
+    assert [(flow["rows"], flow["left_out"]) for flow in validation["flow"]] == [
+        (60, {"not in every table": 4}),
+        (60, {"no label": 1}),
+    ]
+    assert "left out: 4 not in every table; 1 no label (in the test table)." in validation["methods"]

@@ -176,11 +176,12 @@ def _correlations(features: Sequence[str], pearson: Sequence[Sequence[float | No
 
 def _distribution(feature: pd.Series, labels: np.ndarray, with_legend: bool) -> Chart:
     """Each class's histogram. Values beyond the outer percentiles count in the end bins."""
-    low, high = feature.quantile([0.01, 0.99])
+    values = feature.to_numpy()
+    low, high = np.nanpercentile(values, [1, 99])
     if low == high:
-        low, high = feature.min() - 0.5, feature.max() + 0.5
-    edges = np.linspace(low, high, int(np.clip(np.sqrt(len(feature)) * 1.2, 6, 24)) + 1)
-    classes = (feature[labels == label].dropna().clip(low, high) for label in (0, 1))
+        low, high = np.nanmin(values) - 0.5, np.nanmax(values) + 0.5
+    edges = np.linspace(low, high, int(np.clip(np.sqrt(len(values)) * 1.2, 6, 24)) + 1)
+    classes = (values[(labels == label) & ~np.isnan(values)].clip(low, high) for label in (0, 1))
     benign, malignant = (np.histogram(inside, edges)[0].repeat(2) / len(inside) for inside in classes)
     top = max(*benign, *malignant)
     chart = Chart((low, high), (0, top), title=_short(str(feature.name)), width=250, height=80, y_ticks={})

@@ -52,9 +52,8 @@ def fit_calibration(scores: np.ndarray, labels: np.ndarray) -> Calibration:
     slope, intercept = fit_logistic(z[:, None], targets)
     if slope < _LEAST_SLOPE:
         slope, intercept = _LEAST_SLOPE, logit(targets.mean())
-    return Calibration(
-        float(slope / scale), float(intercept - slope * centre / scale - logit(targets.mean()))
-    )
+    intercept = intercept - slope * centre / scale - logit(targets.mean())
+    return Calibration(float(slope / scale), float(intercept))
 
 
 def calibration_metrics(

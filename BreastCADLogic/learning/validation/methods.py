@@ -1,14 +1,10 @@
 """What a validation says in words: its summary, its cautions, and the methods for a paper."""
 
-from typing import TYPE_CHECKING
-
 from ...core.formatting import format_percent, listed
 from ...features.pretrained.weights import is_pretrained
 from ..leaks import confounding_warnings
+from ..protocols import Protocol
 from .metrics import ALPHA, Metrics
-
-if TYPE_CHECKING:
-    from ..protocols import Protocol
 
 FEW_LESIONS = 20
 """Of one class."""
@@ -17,19 +13,14 @@ FEW_LESIONS = 20
 def cautions(validation: Metrics, *, nothing_entered: bool = False) -> list[str]:
     cohort, limits = validation["cohort"], validation.get("group_limits", [])
     cancers, benign = cohort["cancers"], cohort["lesions"] - cohort["cancers"]
-    sparse = [
-        key for key, count in validation.get("missing_values", {}).items() if 2 * count > cohort["rows"]
-    ]
+    synthetic, gaps = validation["synthetic"], validation.get("missing_values", {})
+    sparse, few = [key for key in gaps if 2 * gaps[key] > cohort["rows"]], min(cancers, benign) < FEW_LESIONS
     seen = [arm["title"] for arm in validation["arms"] if arm.get("saw_these_lesions")]
     found = {
-        "The model or the lesions come from phantoms. These results are not clinical accuracy.": validation[
-            "synthetic"
-        ],
+        "The model or the lesions come from phantoms. These results are not clinical accuracy.": synthetic,
         f"This table holds lesions that trained {listed(seen)}, so these are apparent results and no "
         "validation. Evaluate on other patients, or quote the cross-validation of its training.": seen,
-        f"With {cancers} malignant and {benign} benign lesions, calibration and limits are rough.": (
-            min(cancers, benign) < FEW_LESIONS
-        ),
+        f"With {cancers} malignant and {benign} benign lesions, calibration and limits are rough.": few,
         "The AUC does not show that the model beats chance.": validation["auc_ci"][0] <= 0.5,
         "No feature passed the selection test on all rows, so the best one was kept.": nothing_entered,
         "Two category limits coincide, so a category is empty.": len(set(limits)) < len(limits),
@@ -68,14 +59,11 @@ def _counted(counts: Metrics) -> str:
 
 def _compared(metrics: Metrics) -> list[str]:
     """A sentence for each comparison that a paper would quote."""
-    model, titles = metrics["arms"][0]["name"], {arm["name"]: arm["title"] for arm in metrics["arms"]}
-    sentences = []
+    model, sentences = metrics["arms"][0]["name"], []
     for pair in metrics["comparisons"]:
         first, second = (f"{auc:.3f}" for auc in pair["aucs"])
         if pair["family"] == "models":
-            claim = (
-                f"The AUC was {first} for {titles[pair['first']]} and {second} for {titles[pair['second']]}"
-            )
+            claim = f"The AUC was {first} for {pair['first']} and {second} for {pair['second']}"
         elif pair["family"] == "covariates" and pair["second"] != "covariates":
             claim = f"The covariates took the AUC from {second} to {first}"
         elif (pair["first"], pair["second"]) == ("model_and_readers", "readers"):
@@ -87,12 +75,9 @@ def _compared(metrics: Metrics) -> list[str]:
             continue
         some = f" on {pair['lesions']} lesions" * (pair["lesions"] < metrics["judged_on"]["lesions"])
         p, adjusted = ("P < 0.001" if p < 0.001 else f"P = {p:.2g}" for p in (pair["p"], pair["p_holm"]))
-        tests = (
-            p
-            if (pair["p"] < ALPHA) == (pair["p_holm"] < ALPHA)
-            else f"{p}, but {adjusted} after Holm's correction"
-        )
-        sentences.append(f"{claim}{some}, a difference of {_estimate(pair, 'difference', '+.3f')}; {tests}.")
+        if pair["p"] < ALPHA <= pair["p_holm"]:
+            p += f", but {adjusted} after Holm's correction"
+        sentences.append(f"{claim}{some}, a difference of {_estimate(pair, 'difference', '+.3f')}; {p}.")
     return sentences
 
 
@@ -115,15 +100,15 @@ def _recalibration(validation: Metrics) -> str:
 
 def _cohort_statements(validation: Metrics, views: str) -> dict[str, str]:
     cohort = validation["cohort"]
-    reasons = [
-        f"{count} {reason}" for flow in validation["flow"] for reason, count in flow["left_out"].items()
-    ]
+    reasons = "; ".join(
+        f"{count} {reason}{table}"
+        for flow, table in zip(validation["flow"], ("", " (in the test table)"), strict=False)
+        for reason, count in flow["left_out"].items()
+    )
     return {
         "participants": f"We analysed {_counted(cohort)}{', all simulated,' * validation['synthetic']} with "
         f"BreastCAD {validation['versions']['breastcad']}.",
-        "exclusions": f"Cases left out: {'; '.join(reasons)}."
-        if reasons
-        else "No case of the table was left out.",
+        "exclusions": f"Cases left out: {reasons}." if reasons else "No case of the table was left out.",
         "views": f"The {cohort['rows']} rows were combined by averaging each lesion's {views}."
         * (cohort["rows"] > cohort["lesions"]),
     }
@@ -158,11 +143,8 @@ def _analysis_statements(validation: Metrics, lesions: str) -> dict[str, str]:
 
 def _paragraph(statements: dict[str, str], further: dict[str, str]) -> Metrics:
     """The methods paragraph, and every statement by its subject, for the checklists."""
-    statements = {subject: text.strip() for subject, text in statements.items() if text}
-    return {
-        "methods": " ".join(statements.values()),
-        "statements": statements | {k: v for k, v in further.items() if v},
-    }
+    every = {subject: text.strip() for subject, text in (statements | further).items() if text}
+    return {"methods": " ".join(filter(None, map(every.get, statements))), "statements": every}
 
 
 def _measurement(validation: Metrics) -> dict[str, str]:
@@ -184,28 +166,23 @@ def _measurement(validation: Metrics) -> dict[str, str]:
     }
 
 
-def training_methods(validation: Metrics, protocol: "Protocol") -> Metrics:
-    headline, test = validation["arms"][0], validation["test"]
+def training_methods(validation: Metrics, protocol: Protocol) -> Metrics:
+    headline, test, settings = validation["arms"][0], validation["test"], validation["settings"]
     limits = (
         "Its second category limit is the highest score below which at most 5% of all lesions are malignant, "
         "as that study words it, but kept between the other two."
-        if validation["settings"]["limits"] == "literal"
+        if settings["limits"] == "literal"
         else "Its second category limit is the 5th percentile of the cancers' scores; that study "
         "words it as the score below which 5% of all lesions are malignant, which can pass the third limit."
     )
-    usual = protocol.plan.folds, protocol.plan.repeats
-    changed = any(
-        validation["settings"][name] not in (None, own)
-        for name, own in zip(("folds", "repeats"), usual, strict=True)
-    )
+    changed = any(settings[name] not in (None, getattr(protocol.plan, name)) for name in ("folds", "repeats"))
     pooled = not protocol.plan.half_split
     judged = f"the {validation['judged_on']['lesions']} lesions of the test half"
     departures = [
         protocol.departures,
         limits * protocol.score_groups,
         "The folds or repeats were changed from that study's." * (changed and bool(protocol.source)),
-        "Its features were replaced by the user's choice."
-        * bool(protocol.source and validation["settings"]["include"]),
+        "Its features were replaced by the user's choice." * bool(protocol.source and settings["include"]),
     ]
     statements = {
         **_cohort_statements(validation, "posteriors" if protocol.average_posteriors else "features"),
@@ -218,7 +195,7 @@ def training_methods(validation: Metrics, protocol: "Protocol") -> Metrics:
         * (not protocol.source and any(map(is_pretrained, headline["features"]))),
         "departures": " ".join(filter(None, departures)),
         "validation": f"Performance was estimated by {validation['scheme']}, with seed "
-        f"{validation['settings']['seed']}. Imputation by the median, scaling, selection, tuning, "
+        f"{settings['seed']}. Imputation by the median, scaling, selection, tuning, "
         "calibration and thresholds were all fitted within the training folds, and no patient was on both "
         "sides of a split."
         + " Before folds were pooled, each fold's scores were freed of its training prevalence and divided "
