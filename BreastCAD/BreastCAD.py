@@ -1,6 +1,7 @@
 """The module's entry for 3D Slicer. Its code is in BreastCADLib, and the library in BreastCADLogic."""
 
 import sys
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -46,16 +47,8 @@ class BreastCAD(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = "BreastCAD"
         parent.categories = ["Quantification"]
-        parent.dependencies = [
-            "Colors",
-            "Markups",
-            "Plots",
-            "SampleData",
-            "Segmentations",
-            "SegmentEditor",
-            "Sequences",
-            "Tables",
-        ]
+        parent.dependencies = ["Colors", "Markups", "Plots", "SampleData", "Segmentations", "SegmentEditor"]
+        parent.dependencies += ["Sequences", "Tables"]
         parent.contributors = ["The BreastCAD contributors"]
         parent.helpText = HELP
         parent.acknowledgementText = (
@@ -66,12 +59,29 @@ class BreastCAD(ScriptedLoadableModule):
             slicer.app.connect("startupCompleted()", self.onStartupCompleted)
 
     def onStartupCompleted(self) -> None:
-        from BreastCADLib.panel.sample_data import registerSampleData
+        import SampleData
+
         from BreastCADLib.scene.layouts import registerLayouts
+        from BreastCADLogic.modalities import modality_names
 
         registerLayouts()
-        registerSampleData()
         slicer.mrmlScene.AddObserver(slicer.mrmlScene.EndImportEvent, self.onSceneLoaded)
+        for modality in modality_names():  # Named by their folders, since importing them would delay Slicer.
+            name = f"{modality.upper() if len(modality) <= 3 else modality.capitalize()} phantom"
+            SampleData.SampleDataLogic.registerCustomSampleDataSource(
+                category="BreastCAD",
+                sampleName=name,
+                # Sample Data insists on these three even when it downloads nothing.
+                uris=f"breastcad:{modality}",
+                fileNames=modality,
+                nodeNames=name,
+                customDownloader=partial(self.openPhantom, modality),
+                thumbnailFileName=str(ROOT / "Resources" / "Icons" / f"{modality}.png"),
+            )
+
+    def openPhantom(self, modality: str, source: object) -> None:
+        slicer.util.selectModule("BreastCAD")
+        slicer.util.getModuleWidget("BreastCAD").panel.exam.openPhantom(modality)
 
     def onSceneLoaded(self, *event: object) -> None:
         """The panel's logic checks saved cases, and must do so even if the module is never opened."""

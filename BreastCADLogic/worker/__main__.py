@@ -4,6 +4,7 @@ It stays alive between jobs, so that a second click pays neither for imports nor
 """
 
 import importlib
+import io
 import os
 import pickle
 import pkgutil
@@ -11,14 +12,15 @@ import shutil
 import sys
 import threading
 import traceback
-from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from queue import SimpleQueue
 from typing import IO
 
+import numpy as np
+
 from ..core.errors import InputError
-from .process import EVENTS_FILE, Finished, Progressed, WorkerFault, next_packed, packed
+from .process import EVENTS_FILE, VOXELS_FOLLOW, Packer, Progressed, WorkerFault, next_message
 
 CLEAN_UP_S = 10
 SLOW_IMPORTS = ("vtkmodules.vtkFiltersCore", "vtkmodules.util.numpy_support", "SimpleITK")
@@ -27,28 +29,36 @@ SLOW_IMPORTS = ("vtkmodules.vtkFiltersCore", "vtkmodules.util.numpy_support", "S
 def listen(pipe: IO[bytes], waiting: SimpleQueue[bytes], folder: Path) -> None:
     """When the pipe closes, even in the middle of a job, leave neither the patient's pixels nor a process."""
     try:
-        while job := next_packed(pipe):
+        while job := next_message(pipe):
             waiting.put(job)
     finally:
         shutil.rmtree(folder, ignore_errors=True)
         os._exit(0)
 
 
-def serve(waiting: SimpleQueue[bytes], folder: Path) -> None:
+def serve(waiting: SimpleQueue[bytes], folder: Path, voxels: IO[bytes]) -> None:
     from .jobs import Jobs
 
-    def tell(event: Progressed | Finished) -> None:
-        with (folder / EVENTS_FILE).open("r+b") as file:
-            file.seek(0, os.SEEK_END)
-            file.write(packed(event))
+    def tell(event: object) -> list[np.ndarray]:
+        packer = Packer(message := io.BytesIO())
+        packer.arrays = []
+        packer.dump(event)
+        with (folder / EVENTS_FILE).open("r+b") as events:  # Never made anew in a folder that is going.
+            events.seek(0, os.SEEK_END)
+            events.write(pickle.dumps(message.getvalue()))
+        return packer.arrays
 
     jobs = Jobs(lambda share_done, step: tell(Progressed(share_done, step)))
     while job := waiting.get():
         importlib.invalidate_caches()  # Packages may have been installed since the last job.
         try:
-            tell(Finished(pickle.loads(job)(jobs)))
+            arrays = tell(pickle.loads(job)(jobs))
         except Exception as error:
-            tell(Finished(error=_for_the_user(error)))
+            arrays = tell(_for_the_user(error))
+        voxels.write(VOXELS_FOLLOW if arrays else b"")
+        while arrays:  # Each is let go once it is sent, so that Slicer can use its memory for the next.
+            voxels.writelines(np.ascontiguousarray(plane).data for plane in arrays.pop(0))
+        voxels.flush()
 
 
 def warm_up(waiting: SimpleQueue[bytes], modalities: list[str]) -> None:
@@ -81,10 +91,13 @@ if __name__ == "__main__":
     # The pipe leaves standard input: on Windows, loading a library hangs while a thread waits on that.
     job_pipe = os.fdopen(os.dup(0), "rb")
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+    voxel_pipe = os.fdopen(os.dup(1), "wb")
+    os.dup2(2, 1)  # Nothing that a library prints may land among the voxels.
     queue: SimpleQueue[bytes] = SimpleQueue()
     listener = threading.Thread(target=listen, args=(job_pipe, queue, Path(sys.argv[1])), daemon=True)
     listener.start()
     warm_up(queue, sys.argv[2:])
-    with suppress(FileNotFoundError):  # The listener is deleting the folder.
-        serve(queue, Path(sys.argv[1]))
-    listener.join(CLEAN_UP_S)
+    try:
+        serve(queue, Path(sys.argv[1]), voxel_pipe)
+    finally:
+        listener.join(CLEAN_UP_S)  # It fails when Slicer goes, and the listener is then deleting the folder.

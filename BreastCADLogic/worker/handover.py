@@ -12,7 +12,6 @@ from ..case.request import CaseRequest
 from ..files.volumes.images import write_frames, write_image
 from ..imaging.grid import Grid
 from ..imaging.image import Image
-from .planes import HeldArray
 
 
 class Handover(NamedTuple):
@@ -42,29 +41,15 @@ class Description(TypedDict):
     frame_count: int
     backdrop: int
     order: list[int] | None
-    """For each frame, which of the scene's it is; None if the scene holds other images."""
+    """For each frame, which of the scene's it is; None if the scene holds other images. The scene sets it."""
     has_dicom: bool
 
 
 class Analysis(NamedTuple):
     document: dict[str, Any]
     """The content of results.json."""
-    map_grids: list[Grid]
-    map_voxels: list[HeldArray]
+    maps: list[Image]
     outlines: list[Outline]
-
-
-class CohortEntry(NamedTuple):
-    """A lesion on its way into a cohort."""
-
-    case_id: str
-    patient_id: str
-    label: int
-    folder: Path
-    """For its pixels and marks."""
-    row_file: Path
-    temporary_files: Sequence[str]
-    """The settings whose files must be copied too."""
 
 
 class CohortRun(TypedDict):
@@ -84,14 +69,6 @@ def grid_to_json(grid: Grid) -> dict[str, Any]:
 
 def grid_from_json(stored: Mapping[str, Any]) -> Grid:
     return Grid(tuple(stored["shape"]), np.array(stored["index_to_lps"]), stored["calibrated"])
-
-
-def write_series(
-    frames: Sequence[np.ndarray], grid: Grid, folder: Path, synthetic: bool, metadata: Mapping[str, str]
-) -> list[Path]:
-    path = folder / "exam.nrrd"
-    write_frames([Image(voxels, grid) for voxels in frames], path, synthetic=synthetic, metadata=metadata)
-    return [path]
 
 
 def write_pictures(pictures: Sequence[np.ndarray], folder: Path, synthetic: bool) -> list[Path]:

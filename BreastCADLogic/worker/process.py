@@ -1,23 +1,34 @@
-"""Starts the worker, hands it jobs and reads its replies, without waiting for them.
+"""Starts the worker, hands it jobs and takes its replies, without waiting for them.
 
 Jobs go down a pipe, and the worker ends when that pipe closes, whether Slicer cancelled, quit or crashed.
-Replies go through a file, because Slicer's Python has no working threads with which to read a pipe.
-Both are pickles, which pass only between these two processes.
+Events come back through a file, because Slicer's Python has no working threads with which to wait on a pipe.
+Both are pickles, which pass only between these two processes. The voxels of a reply follow it through a
+second pipe, straight into the memory that Slicer will show.
 """
 
+import io
 import os
 import pickle
 import subprocess
 import sys
 import tempfile
+import time
+from collections.abc import Callable, Generator
 from contextlib import suppress
+from operator import methodcaller
 from pathlib import Path
-from typing import IO, Any, NamedTuple
+from typing import IO, Any, Concatenate, NamedTuple, ParamSpec, TypeVar
+
+import numpy as np
 
 EVENTS_FILE = "events"
+VOXELS_FOLLOW = b"BreastCAD voxels\n"
+"""Sets them apart from anything that Slicer's launcher has printed."""
 PACKAGE_ROOT = Path(__file__).parents[2]
-_LENGTH_BYTES = 8
 _ENDING_S = 2
+_BUSY_S = 0.05
+Result = TypeVar("Result")
+Given = ParamSpec("Given")
 
 
 class WorkerFault(RuntimeError):
@@ -29,28 +40,46 @@ class Progressed(NamedTuple):
     step: str
 
 
-class Finished(NamedTuple):
-    reply: Any = None
-    error: Exception | None = None
+Steps = Generator[Progressed | str | None, None, Result]
+"""Work that yields often, to let the application breathe: its progress, the title of a step, or nothing."""
 
 
-def packed(message: object) -> bytes:
-    content = pickle.dumps(message)
-    return len(content).to_bytes(_LENGTH_BYTES) + content
+class Packer(pickle.Pickler):
+    """Leaves the voxels of images out of the pickle, and adds them to `arrays`."""
+
+    arrays: list[np.ndarray]
+
+    def persistent_id(self, part: Any) -> Any:
+        if not (isinstance(part, np.ndarray) and part.ndim >= 3 and part.size):
+            return None
+        self.arrays.append(part)
+        return part.shape, part.dtype.str
 
 
-def next_packed(stream: IO[bytes]) -> bytes | None:
-    """The next pickle, or None if the stream ends before it does."""
-    length = stream.read(_LENGTH_BYTES)
-    content = stream.read(int.from_bytes(length)) if len(length) == _LENGTH_BYTES else b""
-    return content if content and len(content) == int.from_bytes(length) else None
+class _Unpacker(pickle.Unpickler):
+    """Gives each image an array that is yet to be filled, and adds it to `arrays`."""
+
+    arrays: list[np.ndarray]
+
+    def persistent_load(self, shape_and_type: Any) -> np.ndarray:
+        self.arrays.append(np.empty(*shape_and_type))
+        return self.arrays[-1]
+
+
+def next_message(stream: IO[bytes]) -> bytes | None:
+    """The next pickled bytes, or None if the stream ends before they do."""
+    with suppress(EOFError, pickle.UnpicklingError):
+        return pickle.load(stream)
+    return None
 
 
 class Worker:
     """One child process, started by the first job at the latest, and a folder that only this user reads."""
 
     def __init__(self) -> None:
-        self.process: subprocess.Popen[bytes] | None = None
+        self.process: Any = None
+        self.job = ""
+        """The name of the job whose reply is awaited, if any."""
         self._folder: tempfile.TemporaryDirectory[str] | None = None
 
     @property
@@ -59,52 +88,9 @@ class Worker:
             self._folder = tempfile.TemporaryDirectory(prefix="BreastCAD-", ignore_cleanup_errors=True)
         return Path(self._folder.name)
 
-    def submit(self, job: object) -> None:
-        """Start a job, which is called with the worker's `Jobs`. Only one may run at a time."""
-        self.start()
-        assert self.process
-        assert self.process.stdin
-        (self.folder / EVENTS_FILE).write_bytes(b"")
-        self._bytes_read = 0
-        with suppress(OSError):  # It has died, which `events` reports.
-            self.process.stdin.write(packed(job))
-            self.process.stdin.flush()
-
-    def events(self) -> list[Progressed | Finished]:
-        """What has happened to the job since the last call."""
-        assert self.process
-        exit_code, events = self.process.poll(), []
-        with (self.folder / EVENTS_FILE).open("rb") as file:
-            file.seek(self._bytes_read)
-            while content := next_packed(file):
-                events.append(pickle.loads(content))
-                self._bytes_read = file.tell()
-        if exit_code is not None:
-            self._output.seek(0)
-            output = self._output.read()[-2000:].decode(errors="replace")
-            ending = f"The background process ended with code {exit_code}, perhaps for lack of memory."
-            events.append(Finished(error=WorkerFault(f"{output}\n{ending}")))
-        return events
-
-    def stop(self) -> None:
-        """End the process and all that it started, and delete the folder. The next job starts afresh."""
-        self._end_process()
-        if self._folder is not None:
-            self._folder.cleanup()
-            self._folder = None
-
-    def _end_process(self) -> None:
-        if self.process is not None:
-            try:
-                self.process.communicate(timeout=_ENDING_S)
-            except subprocess.TimeoutExpired:
-                self.process.kill()
-            self._output.close()
-            self.process = None
-
     def start(self, *modalities: str) -> None:
         """Unless it is running. Until its first job, it imports what these modalities will need."""
-        if self.process is not None and self.process.poll() is None:
+        if self.process and self.process.poll() is None:
             return
         self._end_process()
         # Outside the folder, which on Windows the worker could not delete with this file open in it.
@@ -115,8 +101,76 @@ class Worker:
             # Libraries' own temporary files, such as an unpacked archive, then go when this folder goes.
             env=os.environ | {"TMPDIR": str(self.folder), "PYTHONIOENCODING": "utf-8"},
             stdin=subprocess.PIPE,
-            stdout=self._output,
+            stdout=subprocess.PIPE,
             stderr=self._output,
             start_new_session=True,  # Ctrl-C in Slicer's terminal must not kill it before it has tidied up.
             creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
         )
+
+    def run(
+        self, method: Callable[Concatenate[Any, Given], Result], *given: Given.args, **named: Given.kwargs
+    ) -> Steps[Result]:
+        """Call one of `Jobs` in the child process, one at a time. Returns its reply or raises its error."""
+        self.start()
+        try:
+            self.job = method.__name__
+            reply, arrays = yield from self._reply_to(methodcaller(self.job, *given, **named))
+            self.job = ""
+            yield from self._fill(arrays)
+        except BaseException:
+            self.stop()  # Or the next job would take this one's reply for its own.
+            raise
+        if isinstance(reply, Exception):
+            raise reply
+        return reply
+
+    def stop(self) -> None:
+        """End the process and all that it started, and delete the folder. The next job starts afresh."""
+        self._end_process()
+        if self._folder:
+            self._folder.cleanup()
+        self._folder, self.job = None, ""
+
+    def _reply_to(self, job: methodcaller) -> Steps[tuple[Any, list[np.ndarray]]]:
+        with (self.folder / EVENTS_FILE).open("w+b") as events:
+            with suppress(OSError):  # It has died, which is reported below.
+                self.process.stdin.write(pickle.dumps(pickle.dumps(job)))
+                self.process.stdin.flush()
+            event, read_up_to = None, 0
+            while self.process.poll() is None:
+                yield event
+                events.seek(read_up_to)
+                while message := next_message(events):
+                    unpacker, read_up_to = _Unpacker(io.BytesIO(message)), events.tell()
+                    unpacker.arrays = []
+                    if not isinstance(event := unpacker.load(), Progressed):
+                        return event, unpacker.arrays
+        raise self._death()
+
+    def _fill(self, arrays: list[np.ndarray]) -> Steps[None]:
+        if arrays and not any(line.endswith(VOXELS_FOLLOW) for line in self.process.stdout):
+            raise self._death()
+        pause_at = time.monotonic() + _BUSY_S
+        for plane in (plane for array in arrays for plane in array):
+            if self.process.stdout.readinto(plane.data) != plane.nbytes:
+                raise self._death()
+            if time.monotonic() > pause_at:
+                yield "Loading the images"
+                pause_at = time.monotonic() + _BUSY_S
+
+    def _death(self) -> WorkerFault:
+        code = self.process.wait()
+        self._output.seek(0)
+        output = self._output.read()[-2000:].decode(errors="replace")
+        return WorkerFault(
+            f"{output}\nThe background process ended with code {code}, perhaps for lack of memory."
+        )
+
+    def _end_process(self) -> None:
+        if self.process:
+            try:
+                self.process.communicate(timeout=_ENDING_S)
+            except subprocess.TimeoutExpired:
+                self.process.kill()
+            self._output.close()
+            self.process = None

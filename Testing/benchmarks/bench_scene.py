@@ -51,9 +51,9 @@ def _case(logic, title, request, peer):
     yield Row(
         f"{title}: start the worker, as opening the module does", _warmed_up(logic, request.modality), **peer
     )
-    open_s, open_pause_s, case = _timed(logic.openRequest(request))
+    open_s, open_pause_s, case = _timed(logic, logic.openRequest(request))
     yield Row(f"{title}: open", open_s, **peer, note=_note(logic, open_pause_s))
-    first_s, pause_s, _ = _timed(logic.analyze(case))
+    first_s, pause_s, _ = _timed(logic, logic.analyze(case))
     yield Row(
         f"{title}: from files to all results",
         open_s + first_s,
@@ -63,7 +63,7 @@ def _case(logic, title, request, peer):
     )
     for survey in (True, False) if case.modality.survey else (False,):
         case.survey = survey
-        seconds, pause_s = min(_timed(logic.analyze(case))[:2] for _ in range(2))
+        seconds, pause_s = min(_timed(logic, logic.analyze(case))[:2] for _ in range(2))
         job = f"{title}: Analyze again" + (", with whole-exam maps" if survey else "")
         target = 1 if peer and not survey else None
         yield Row(job, seconds, **peer, target_ratio=target, note=_note(logic, pause_s))
@@ -78,14 +78,14 @@ def _warmed_up(logic, modality):
     return sum(process.cpu_times()[:2])
 
 
-def _timed(task):
+def _timed(logic, task):
     """The task's time, the longest that it kept the application from its user, and its result."""
     start_s, pause_s = time.perf_counter(), 0.0
     while not task.done:
         step_start_s = time.perf_counter()
         task.poll()
         pause_s = max(pause_s, time.perf_counter() - step_start_s)
-        time.sleep(0.005 if task.job else 0)
+        time.sleep(0.005 if logic.worker.job else 0)
     return time.perf_counter() - start_s, pause_s, task.wait()
 
 

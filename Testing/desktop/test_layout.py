@@ -9,7 +9,7 @@ import qt
 import slicer
 
 from BreastCADLib.scene import lesions, maps, views
-from BreastCADLib.scene.geometry import flipRasLps
+from BreastCADLib.scene.volumes import flipRasLps
 from BreastCADLogic.modalities import load_modality, modality_names
 from Testing.host.slice_view import SliceView
 from Testing.panel.test_case import small_case
@@ -47,7 +47,7 @@ def test_the_answer_is_in_view_and_the_width_stays(user, window, modality):
     settled(user)
     ui = user.ui
     assert (dock.width, ui.examSection.collapsed) == (width, True)
-    fields = user.panel.result.findings.fields.values()
+    fields = [user.field(option.name) for option in case.optionsFor("lesion")]
     controls = [ui.lesionList, ui.analyzeButton, ui.scoreLabel, *fields, ui.overlayBox, ui.dicomButton]
     assert [each.name for each in controls if not is_in_view(each)] == []
     assert all(field.height >= field.minimumSizeHint.height() for field in fields)

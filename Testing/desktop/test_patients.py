@@ -7,8 +7,8 @@ from DICOMLib import DICOMUtils
 from pydicom.uid import generate_uid
 
 from BreastCADLib.scene import layouts, lesions, views
-from BreastCADLib.scene.geometry import flipRasLps
 from BreastCADLib.scene.nodes import patientOf
+from BreastCADLib.scene.volumes import flipRasLps
 from BreastCADLogic import CaseRequest, InputError, Seed
 from BreastCADLogic.case.marks import Ellipse
 from Testing.files import builders
@@ -76,7 +76,7 @@ def test_the_next_patient_from_dicom_clears_the_views(user, window, load_patient
     )
 
     load_patient("Bb")
-    assert (layouts.shownChart(), layouts.shownTable(), views.shownOverlay(case)[0]) == (None, None, None)
+    assert (layouts.shownChart(), layouts.shownTable(), views.shownOverlay(case)) == (None, None, None)
     assert not case.segmentation(0).GetDisplayNode().GetVisibility()
     assert (user.read("scoreLabel"), "another patient" in user.read("strangerLabel")) == ("", True)
     user.click("showCaseButton")

@@ -105,15 +105,8 @@ class User:
 
     def field(self, name):
         """The field of a setting, in whichever form has it."""
-        panel, analysis = self.panel, self.panel.analysis
-        forms = [panel.exam.form, analysis.form, analysis.prevalenceForm, analysis.covariateForm]
-        forms += [
-            panel.result.findings,
-            *panel.cohort.forms,
-            *panel.evaluation.forms,
-            *panel.comparison.forms,
-        ]
-        return next(form.fields[name] for form in forms if form and name in form.fields)
+        forms = [form for section in self.panel.sections for form in section.forms]
+        return next(form.fields[name] for form in forms if name in form.fields)
 
     def read(self, label):
         """A label as it reads on the screen, once its section is unfolded."""

@@ -8,6 +8,7 @@ from scipy.special import logit
 
 from BreastCADLib import mapNode
 from BreastCADLib.scene import cursor, frames, layouts, lesions, results, state, views
+from BreastCADLib.scene.volumes import pixelsOf
 from BreastCADLogic.files.volumes.images import write_image
 from BreastCADLogic.imaging.image import Image
 from Testing.host import mrml
@@ -306,7 +307,7 @@ def test_a_refused_exam_leaves_nothing_of_the_last_in_the_views(user, tmp_path):
     user.click("analyzeButton")
     (tmp_path / "empty.png").touch()
     user.click("openFilesButton", [tmp_path / "empty.png"])
-    assert (layouts.shownChart(), layouts.shownTable(), views.shownOverlay(case)[0]) == (None, None, None)
+    assert (layouts.shownChart(), layouts.shownTable(), views.shownOverlay(case)) == (None, None, None)
     assert not [layers for layers in views.allLayers() if layers.GetBackgroundVolumeID()]
     assert not case.segmentation(0).GetDisplayNode().GetVisibility()
 
@@ -316,7 +317,7 @@ def test_an_elastogram_from_the_scene_or_a_file(user, tmp_path):
     user.click("analyzeButton")
     with_strain = case.results["lesions"][0]["features"]
     strain = case.companions["strain"]
-    write_image(Image(frames.pixelsOf(strain), frames.worldGrid(strain)), tmp_path / "strain.nrrd")
+    write_image(Image(pixelsOf(strain), frames.worldGrid(strain)), tmp_path / "strain.nrrd")
     user.click("allFactsBox")
     user.choose(user.field("strain"), "None")
     assert "Out of date" in user.ui.staleLabel.text

@@ -137,7 +137,7 @@ def test_a_sheet_is_run_trained_reviewed_and_its_model_used(user, tmp_path):
 
 
 def test_a_warning_about_many_columns_is_short_and_names_a_field(user):
-    from BreastCADLib.panel.cohort_section import cohortText
+    from BreastCADLib.panel.wording import cohortText
 
     labels, keys = np.arange(40) % 2, [f"dce.texture.key{number}" for number in range(30)]
     rows = pd.DataFrame({"patient_id": [f"p{number}" for number in range(40)], "lesion": ""})

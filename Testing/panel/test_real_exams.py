@@ -14,7 +14,7 @@ import slicer
 
 from BreastCADLib import mapNode
 from BreastCADLib.scene import frames, lesions
-from BreastCADLib.scene.geometry import flipRasLps, ijkToRas
+from BreastCADLib.scene.volumes import flipRasLps, ijkToRas
 from BreastCADLogic.cli.main import run
 from BreastCADLogic.core.formatting import format_percent
 from BreastCADLogic.files.marks.masks import read_masks

@@ -11,6 +11,7 @@ import vtk
 from scipy.spatial.transform import Rotation
 
 from BreastCADLib.scene import frames, lesions, state
+from BreastCADLib.scene.volumes import pixelsOf
 from BreastCADLogic import (
     Box,
     CaseRequest,
@@ -107,7 +108,7 @@ def test_overlapping_segments_shared_layers_and_parent_transforms_survive(logic,
     ktrans = next(node for node in case.resultNodes if node.GetAttribute(frames.RESULT_ATTRIBUTE) == "ktrans")
     index = frames.worldGrid(ktrans).to_index(centre[:3])
     assert index == pytest.approx(index.round(), abs=1e-6)
-    assert np.isfinite(frames.pixelsOf(ktrans)[tuple(index.round().astype(int))])
+    assert np.isfinite(pixelsOf(ktrans)[tuple(index.round().astype(int))])
 
     case.segmentation(0).SetAndObserveTransformNodeID(None)
     with pytest.raises(InputError, match=r"Mass lies \d+% outside the image"):
@@ -214,7 +215,7 @@ def test_marks_stay_with_their_picture_when_another_view_is_deleted(logic, scene
 def test_a_setting_changed_while_the_exam_is_read_is_the_one_used(logic, tmp_path):
     case = logic.openRequest(phantom("mammography", tmp_path)).wait()
     task = logic.analyze(case)
-    while not task.job:
+    while not logic.worker.job:
         task.poll()
     logic.setSettings(case, pixel_mm=0.2)
     assert task.wait()["settings"]["pixel_mm"] == [0.2, 0.2]
@@ -230,7 +231,7 @@ def test_dicom_pictures_are_read_from_their_files(logic, scene, data, tmp_path, 
         logic.inspect(case).wait()
         picture = read_picture(cine, frame=number)
         shown = picture.image.voxels[0] if picture.rgb is None else picture.rgb
-        assert np.array_equal(frames.pixelsOf(case.views[0])[0], shown)
+        assert np.array_equal(pixelsOf(case.views[0])[0], shown)
     assert len(frames.examChoices(case.modality)) == 1
 
     raw = pydicom.dcmread(data / "dicom-samples" / "RG1_J2KI.dcm")

@@ -5,21 +5,30 @@ import sys
 import time
 from pathlib import Path
 
+import numpy as np
 import psutil
 import pytest
 
-from BreastCADLib.scene import images, state
+from BreastCADLib.scene import state
 from BreastCADLib.scene.nodes import dataTree
 from BreastCADLib.scene.task import Cancelled, WorkerFault
-from BreastCADLogic import InputError
+from BreastCADLib.scene.volumes import pixelsOf
+from BreastCADLogic import InputError, read_exam
 from BreastCADLogic.cohort.sheet import CohortCase, write_cases
 from BreastCADLogic.core.options import options_of
 from BreastCADLogic.modalities import load_modality, modality_names
+from BreastCADLogic.worker import process
 from BreastCADLogic.worker.handover import Handover
 from BreastCADLogic.worker.jobs import Jobs, reading_settings
 from BreastCADLogic.worker.process import PACKAGE_ROOT
 from Testing.host import mrml
+from Testing.phantoms import phantom
 from Testing.scene.test_results import clicked_case
+
+
+@pytest.fixture
+def plane_by_plane(monkeypatch):
+    monkeypatch.setattr(process, "_BUSY_S", -1)
 
 
 def poll_until(task, condition):
@@ -36,10 +45,10 @@ def assert_gone(processes, folder):
     assert not folder.exists()
 
 
-def test_cancelling_at_any_step_leaves_the_earlier_results(logic, scene):
+def test_cancelling_at_any_step_leaves_the_earlier_results(logic, scene, plane_by_plane):
     case = clicked_case(logic)
     nodes, document = set(scene.GetNodes()), case.results
-    for step in ("Loading the maps", "Checking the exam"):
+    for step in ("Loading the images", "Checking the exam"):
         task = logic.analyze(case)
         poll_until(task, lambda task=task, step=step: task.step == step)
         task.poll()
@@ -52,24 +61,20 @@ def test_cancelling_at_any_step_leaves_the_earlier_results(logic, scene):
     task = logic.analyze(case)
     with pytest.raises(InputError, match="still working"):
         logic.analyze(case)
-    poll_until(task, lambda: task.job)
+    poll_until(task, lambda: logic.worker.job)
     psutil.Process(logic.worker.process.pid).kill()
     with pytest.raises(WorkerFault, match="ended with code"):
         task.wait()
     assert logic.analyze(case).wait() == document
 
 
-def test_a_failure_while_the_worker_is_busy_does_not_reach_the_next_task(logic, monkeypatch):
-    def fail(path, planes):
-        raise OSError(5, "Input/output error")
-
+def test_a_failure_while_voxels_arrive_does_not_reach_the_next_task(logic, plane_by_plane):
     case = clicked_case(logic)
-    document = case.results
-    with monkeypatch.context() as patch:
-        patch.setattr(images, "BYTES_AT_ONCE", 1000)
-        patch.setattr(images, "read_planes", fail)
-        with pytest.raises(InputError, match="Input/output error"):
-            logic.openPhantom("dce").wait()
+    document, task = case.results, logic.openPhantom("dce")
+    poll_until(task, lambda: task.step == "Loading the images")
+    psutil.Process(logic.worker.process.pid).kill()
+    with pytest.raises(WorkerFault, match="ended with code"):
+        task.wait()
     assert logic.analyze(case).wait() == document
 
 
@@ -77,7 +82,7 @@ def test_a_failure_while_the_worker_is_busy_does_not_reach_the_next_task(logic, 
 def test_a_running_job_is_stopped(logic, scene, cause):
     case = clicked_case(logic)
     task = logic.analyze(case)
-    poll_until(task, lambda: task.job)
+    poll_until(task, lambda: logic.worker.job)
     process, folder = psutil.Process(logic.worker.process.pid), logic.worker.folder
     {
         "cancel": logic.cancel,
@@ -93,10 +98,12 @@ def test_a_running_job_is_stopped(logic, scene, cause):
 def test_the_worker_is_stopped_behind_a_launcher(logic, tmp_path, monkeypatch):
     """In Slicer, `sys.executable` is a launcher that runs Python as its child."""
     launcher = tmp_path / "Python Slicer"
-    launcher.write_text(f'#!/bin/sh\n"{sys.executable}" "$@"\nexit $?\n')
+    launcher.write_text(f'#!/bin/sh\nprintf "It may print."\n"{sys.executable}" "$@"\nexit $?\n')
     launcher.chmod(0o700)
     monkeypatch.setattr(sys, "executable", str(launcher))
-    logic.openPhantom("mammography").wait()
+    request = phantom("mammography", tmp_path)
+    case = logic.openRequest(request).wait()
+    assert np.array_equal(pixelsOf(case.views[0]), read_exam(request).frames[0].voxels)
     started, folder = psutil.Process(logic.worker.process.pid), logic.worker.folder
     (python,) = started.children()
     mrml.close_scene()
@@ -112,19 +119,19 @@ def test_cancelling_a_report_or_a_cohort_entry_leaves_no_file(logic, tmp_path):
 
     task = logic.addToCohort(case, "=Mass é", tmp_path / "cases.csv", patientId="1", malignant=True)
     # Polling stops once the copy is asked for, so that the task cannot finish first.
-    poll_until(task, lambda: task.job == "cohort_entry")
+    poll_until(task, lambda: logic.worker.job == "write_row")
     while not list(tmp_path.glob(".partial-*")):
         time.sleep(0.01)
     logic.cancel()
     assert list(tmp_path.iterdir()) == []
 
 
-def test_cancelling_an_opening_leaves_no_case(logic, scene):
+def test_cancelling_an_opening_leaves_no_case(logic, scene, plane_by_plane):
     state.parameters()
     dataTree()
     nodes = set(scene.GetNodes())
     task = logic.openPhantom("dwi")
-    poll_until(task, lambda: task.step == "Loading the exam")
+    poll_until(task, lambda: task.step == "Loading the images")
     task.poll()
     logic.cancel()
     assert set(scene.GetNodes()) == nodes
@@ -143,7 +150,7 @@ def test_cancelling_a_cohort_ends_its_own_processes_too(logic, tmp_path):
     ]
     write_cases(tmp_path / "cases.csv", rows)
     task = logic.runCohort("mammography", tmp_path / "cases.csv", workers=2)
-    poll_until(task, lambda: task.job)
+    poll_until(task, lambda: logic.worker.job)
     worker, folder = psutil.Process(logic.worker.process.pid), logic.worker.folder
     poll_until(task, lambda: len(worker.children()) >= 3)
     family = [worker, *worker.children(recursive=True)]
@@ -158,7 +165,8 @@ def test_cancelling_a_cohort_ends_its_own_processes_too(logic, tmp_path):
 def test_the_worker_cleans_up_after_a_crashed_slicer():
     script = (
         "import os; from BreastCADLogic.worker.process import Worker; worker = Worker(); "
-        "worker.submit(bool); print(worker.process.pid, worker.folder, flush=True); input(); os._exit(1)"
+        "next(job := worker.run(bool)); print(worker.process.pid, worker.folder, flush=True); "
+        "input(); os._exit(1)"
     )
     with subprocess.Popen(
         [sys.executable, "-c", script], cwd=PACKAGE_ROOT, stdin=-1, stdout=-1, text=True
@@ -175,7 +183,7 @@ def test_only_a_setting_that_readers_look_at_rereads_the_exam(tmp_path):
     case = Handover(jobs.phantom("dce", tmp_path, 1, True), "", {})
     thresholds = {"enhancement_threshold": 80, "membership_threshold": 0.4, "box_mm": 30}
     for settings, reads in (({}, 1), (thresholds, 1), ({"flip_angle_deg": 12}, 2)):
-        jobs.inspect(case.asking(settings=settings), None)
+        jobs.inspect(case.asking(settings=settings))
         assert steps.count("Reading the exam") == reads
 
 

@@ -8,6 +8,7 @@ import slicer
 from BreastCADLib import mapNode
 from BreastCADLib.scene import frames, lesions, results, saving, state
 from BreastCADLib.scene.nodes import plainName, referenced
+from BreastCADLib.scene.volumes import pixelsOf
 from Testing.host import mrml
 
 
@@ -24,7 +25,7 @@ def maps_of(case):
 
 def content(case):
     """Sorted, since Slicer may reverse a volume's slices on loading."""
-    voxels = {plainName(node): np.sort(frames.pixelsOf(node), axis=None) for node in maps_of(case)}
+    voxels = {plainName(node): np.sort(pixelsOf(node), axis=None) for node in maps_of(case)}
     chart = results.charts(case, "Lesion 1")[0].GetNodeReference("values")
     return (
         voxels,

@@ -2,31 +2,30 @@
 
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from pathlib import Path
+from functools import cache
 
-import qt
+import slicer
 
 from BreastCADLogic.core.errors import InputError
-from BreastCADLogic.core.options import Options, option, options_of
-from BreastCADLogic.modalities import load_modality
+from BreastCADLogic.core.options import Option, Options, option, options_of
+from BreastCADLogic.features.pretrained import weights
 from BreastCADLogic.scoring.model_file import load_model
 
 from ..scene import lesions, markups, results, views
+from ..scene.packages import installDownloader
 from ..scene.state import Case, parameters
-from .controls import enable, setChoices, setText
-from .options_form import OptionsForm
-from .section import Section
+from .controls import setChoices, setText
+from .section import MODEL_FILES, Section
+from .wording import modelTitle
+
+_PREVALENCE_HELP = (
+    "How many of such lesions are malignant where you work. Empty: as among the model's own cases."
+)
 
 
 @dataclass(frozen=True, kw_only=True)
 class _Scoring(Options):
-    prevalence: float | None = option(
-        None,
-        "exam",
-        "Prevalence (%)",
-        "How many of such lesions are malignant where you work. Empty: as among the model's own cases.",
-        bounds=(0.1, 99.9),
-    )
+    prevalence: float | None = option(None, "exam", "Prevalence (%)", _PREVALENCE_HELP, bounds=(0.1, 99.9))
     covariate: float | None = option(None, "exam", "Covariate", "The model needs it of each patient.")
 
 
@@ -34,57 +33,94 @@ PREVALENCE, COVARIATE = options_of(_Scoring).values()
 
 
 class AnalysisSection(Section):
-    def connect(self) -> None:
-        self.prevalenceForm = OptionsForm(
-            self.ui.prevalenceHolder, [PREVALENCE], self._onPrevalence, self.act
-        )
-        self.covariateForm: OptionsForm | None = None
-        self._covariateForms: dict[str | None, OptionsForm] = {}
-        self.on(
-            self.ui.modelBox,
-            "activated(int)",
-            lambda: self.logic.setModel(self.case, self.ui.modelBox.currentData or None),
-        )
-        self.on(self.ui.modelButton, "clicked()", self._onBrowseModel)
-        self.on(
-            self.ui.surveyBox, "clicked()", lambda: setattr(self.case, "survey", self.ui.surveyBox.checked)
-        )
-        self.on(self.ui.analyzeButton, "clicked()", self.analyze)
+    def setUp(self) -> None:
+        self._prevalence = self.addForm(self.ui.prevalenceHolder, self._setPrevalence)
+        self._covariates = self.addForm(self.ui.covariateHolder, self._setCovariate)
+        self._advanced = self.addForm(self.ui.advancedHolder, self.panel.exam.setSetting)
+        self.forms += self.panel.exam.forms
+        self.ui.weightsFolderButton.whatsThis += f" {weights.FILE} of {weights.NAME}."
 
     def refresh(self, case: Case | None) -> None:
-        ui, modality, training = self.ui, load_modality(parameters().modalityName), parameters().training
-        usual = (
-            "Shipped with BreastCAD" if modality.shipped_models else "None: measurements and published rules"
-        )
-        models = {"": usual} | {name: name for name in modality.shipped_models if modality.shipped_models[1:]}
-        files = [training["file"]] if training.get("modality") == modality.name and training["file"] else []
-        files += [case.model] if case and case.model else []
-        models |= {path: "/".join(Path(path).parts[-2:]) for path in files}
-        setChoices(ui.modelBox, [(text, key) for key, text in models.items()], case.model if case else "")
+        ui, modality, training = self.ui, parameters().modality, parameters().training
+        shipped, model = modality.shipped_models, case.model if case else None
+        trained = training["file"] if training.get("modality") == modality.name else None
+        models = {
+            each: modelTitle(each) for each in (*(shipped if shipped[1:] else ()), trained, model) if each
+        }
+        usual = "Shipped with BreastCAD" if shipped else "None: measurements and published rules"
+        setChoices(ui.modelBox, {"": usual} | models, model)
         for control in (ui.modelBox, ui.modelButton, ui.prevalenceHolder, ui.surveyBox, ui.advancedHolder):
             control.enabled = bool(case) and not self.runner.blocker
-        self.prevalenceForm.show({"prevalence": case and case.prevalence and 100 * case.prevalence})
-        self._showCovariates(case)
         ui.surveyBox.visible, ui.surveyBox.checked = bool(modality.survey), case.survey if case else True
-        self.showForm(ui.advancedHolder, case, ("method", "processing"), self.panel.exam.onSetting)
-        if case and self.form:
-            self.form.show(case.settings)
-        missing = self.missing(case)
-        isSearch = self._isSearch
-        ui.analyzeButton.text = "Find lesions" if isSearch else "Analyze"
-        purpose = (
-            "List what enhances most suspiciously." if isSearch else "Measure and score every ticked lesion."
+        ui.weightsRow.visible = bool(case and "pretrained" in case.options and not weights.installed())
+        self.enable(ui.downloadButton)
+        self.enable(ui.weightsFolderButton)
+
+        self._prevalence.setOptions([PREVALENCE], case)
+        self._prevalence.show({"prevalence": case and case.prevalence and 100 * case.prevalence})
+        self._covariates.setOptions(_covariatesOf(model), case)
+        self._covariates.show(case.covariates if case else {})
+        self._advanced.setOptions(case.optionsFor("method", "processing") if case else [], case)
+        self._advanced.show(case.settings if case else {})
+
+        ui.analyzeButton.text, ui.analyzeButton.whatsThis = (
+            ("Find lesions", "List what enhances most suspiciously.")
+            if self._isSearch
+            else ("Analyze", "Measure and score every ticked lesion.")
         )
-        enable(ui.analyzeButton, self.runner.blocker or missing, purpose)
+        missing = self._missing(case)
+        self.enable(ui.analyzeButton, (not missing, missing))
         setText(ui.missingLabel, "" if self.runner.blocker else missing)
 
-    def missing(self, case: Case | None) -> str:
+    def onAnalyzeButton(self) -> None:
+        markups.interactionNode().SwitchToViewTransformMode()
+        for form in self.forms:
+            form.finishTyping()
+        if not self._missing(self.case):
+            self._analyze(self.case)
+
+    def search(self, case: Case) -> None:
+        """Show the candidates of an exam that has just been opened, where the modality can find any."""
+        if case.modality.detect and not (case.results or lesions.allLesions(case)):
+            self._analyze(case)
+
+    def measureAgain(self) -> None:
+        """After a verdict on a candidate, since some figures, such as the total extent, span all lesions."""
+        if lesions.chosenLesions(self.case):
+            self._analyze(self.case)
+        else:
+            results.clear(self.case)
+            self.logic.show(self.case)
+
+    def onModelBox(self) -> None:
+        self.logic.setModel(self.case, self.ui.modelBox.currentData)
+
+    def onModelButton(self) -> None:
+        if path := self.askForFile("Choose a model", MODEL_FILES):
+            self.logic.setModel(self.case, path)
+
+    def onSurveyBox(self) -> None:
+        self.case.survey = self.ui.surveyBox.checked
+
+    def onDownloadButton(self) -> None:
+        if slicer.util.confirmOkCancelDisplay(weights.CONSENT, "BreastCAD"):
+            installDownloader()
+            self._installWeights(None)
+
+    def onWeightsFolderButton(self) -> None:
+        if folder := self.askForFolder("The folder of the weights"):
+            self._installWeights(folder)
+
+    @property
+    def _isSearch(self) -> bool:
+        return bool(parameters().modality.detect) and all(lesion.isEmpty for lesion in self.panel.lesions)
+
+    def _missing(self, case: Case | None) -> str:
         """What stands between the case and its analysis."""
         if case is None:
             return "Pick or open an exam first."
-        for form in self._typedForms():
-            if form.invalid:
-                return f"Correct “{form.options[next(iter(form.invalid))].title}” first."
+        if invalid := [option for form in self.forms for option in form.invalid]:
+            return f"Correct “{invalid[0].title}” first."
         # While the exam is being checked again, the problem may be about to go.
         if case.problem and self.runner.isIdle:
             return "The exam cannot be used yet: see the message above."
@@ -94,81 +130,34 @@ class AnalysisSection(Section):
         unmarked = "" if chosen or self._isSearch else "Mark or tick a lesion first."
         return next((lesion.problem for lesion in chosen if lesion.problem), unmarked)
 
-    def analyze(self) -> None:
-        case = self.case
-        markups.interactionNode().SwitchToViewTransformMode()
-        for form in self._typedForms():
-            form.finishTyping()
-        if not self.missing(case):
-            self.runner.run(lambda: self.logic.analyze(case), lambda _: self._onAnalyzed(case))
+    def _analyze(self, case: Case) -> None:
+        def showResult(document: object) -> None:
+            if self.panel.selected in case.measured and not views.showsProjection(case):
+                views.showLesion(case, self.panel.selected)
+            self.panel.foldSteps()
 
-    def search(self, case: Case) -> None:
-        """Show the candidates of an exam that has just been opened, where the modality can find any."""
-        if case.modality.detect and not (case.results or lesions.allLesions(case)):
-            self.runner.run(lambda: self.logic.analyze(case), lambda _: self._onAnalyzed(case))
+        self.runner.run(lambda: self.logic.analyze(case), showResult)
 
-    def measureAgain(self) -> None:
-        """After a verdict on a candidate, since some figures, such as the total extent, span all lesions."""
-        case = self.case
-        if lesions.chosenLesions(case):
-            self.runner.run(lambda: self.logic.analyze(case), lambda _: self._onAnalyzed(case))
-        else:
-            results.clear(case)
-            self.logic.show(case)
+    def _installWeights(self, folder: str | None) -> None:
+        done = "The pretrained weights are installed. Analyze again to use them."
+        self.runner.run(lambda: self.logic.installWeights(folder), lambda _: self.runner.tell(done))
 
-    def forgetTyping(self) -> None:
-        super().forgetTyping()
-        for form in (self.prevalenceForm, *self._covariateForms.values()):
-            form.forgetTyping()
+    def _setCovariate(self, name: str, value: str | float | None) -> None:
+        stated = self.case.covariates | {name: value}
+        self.case.covariates = {key: each for key, each in stated.items() if each is not None}
 
-    def _typedForms(self) -> list[OptionsForm]:
-        return list(filter(None, (self.panel.exam.form, self.form, self.prevalenceForm, self.covariateForm)))
-
-    @property
-    def _isSearch(self) -> bool:
-        canDetect = load_modality(parameters().modalityName).detect
-        return bool(canDetect) and all(lesion.isEmpty for lesion in self.panel.lesions)
-
-    def _showCovariates(self, case: Case | None) -> None:
-        model = case.model if case else None
-        if model and model not in self._covariateForms:
-            with suppress(InputError):  # Analyze says what is wrong with the file.
-                fields = [
-                    replace(
-                        COVARIATE,
-                        name=name,
-                        title=name.capitalize(),
-                        kind="choice" if levels else "number",
-                        choices=tuple(levels),
-                    )
-                    for name, levels in load_model(model).covariates.items()
-                ]
-                holder = self.ui.covariateHolder
-                self._covariateForms[model] = OptionsForm(holder, fields, self._onCovariate, self.act)
-        self.covariateForm = self._covariateForms.get(model)
-        for form in self._covariateForms.values():
-            form.widget.visible = form is self.covariateForm
-        self.ui.covariateHolder.visible = bool(self.covariateForm and self.covariateForm.options)
-        if case and self.covariateForm:
-            self.covariateForm.show(case.covariates)
-
-    def _onCovariate(self, name: str, value: str | float | None) -> None:
-        stated = {key: each for key, each in self.case.covariates.items() if key != name}
-        self.case.covariates = stated if value is None else stated | {name: value}
-
-    def _onPrevalence(self, name: str, percent: float | None) -> None:
+    def _setPrevalence(self, name: str, percent: float | None) -> None:
         self.case.prevalence = percent and percent / 100
 
-    def _onAnalyzed(self, case: Case) -> None:
-        selected = self.panel.lesion.selected
-        if selected in results.byName(case.results) and not views.isProjection(
-            case, views.shownOverlay(case)[0]
-        ):
-            self.logic.showLesion(case, selected)
-        self.panel.foldSteps()
 
-    def _onBrowseModel(self) -> None:
-        if path := qt.QFileDialog.getOpenFileName(
-            self.panel.widget, "Choose a model", "", "BreastCAD model (*.json)"
-        ):
-            self.logic.setModel(self.case, path)
+def _covariatesOf(model: str | None) -> list[Option]:
+    with suppress(InputError):  # Analyze says what is wrong with the file.
+        fields = []
+        for name, levels in (_loaded(model).covariates if model else {}).items():
+            field = replace(COVARIATE, name=name, title=name.capitalize())
+            fields.append(replace(field, kind="choice", choices=tuple(levels)) if levels else field)
+        return fields
+    return []
+
+
+_loaded = cache(load_model)

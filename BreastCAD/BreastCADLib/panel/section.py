@@ -3,22 +3,38 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from BreastCADLogic.core.options import Role
+import qt
+
+from BreastCADLogic.core.errors import InputError
 
 from ..scene.state import Case, parameters
 from .controls import Widget
-from .options_form import OptionsForm
+from .forms import Form
 
 if TYPE_CHECKING:
     from .panel import Panel
 
+MODEL_FILES = "BreastCAD model (*.json)"
+_SIGNALS = {"QComboBox": "activated(int)", "QListWidget": "itemChanged(QListWidgetItem*)"}
+
 
 class Section:
+    """A method such as `onAnalyzeButton` is called when the user works the widget of that name."""
+
     def __init__(self, panel: "Panel") -> None:
         self.panel, self.ui, self.logic, self.runner = panel, panel.ui, panel.logic, panel.runner
-        self.form: OptionsForm | None = None
-        self._forms: dict[str, OptionsForm] = {}
-        self.connect()
+        self.forms: list[Form] = []
+        for name, widget in vars(self.ui).items():
+            if handler := getattr(self, f"on{name[:1].upper()}{name[1:]}", None):
+                self.on(widget, _SIGNALS.get(widget.className(), "clicked()"), handler)
+        self.setUp()
+
+    def setUp(self) -> None:
+        """Add the section's forms and its own state."""
+
+    def refresh(self, case: Case | None) -> None:
+        """Make the widgets say what the scene says."""
+        raise NotImplementedError
 
     @property
     def case(self) -> Case:
@@ -27,34 +43,34 @@ class Section:
         assert case
         return case
 
-    def connect(self) -> None:
-        raise NotImplementedError
-
-    def refresh(self, case: Case | None) -> None:
-        """Make the widgets say what the scene says."""
-        raise NotImplementedError
-
-    def forgetTyping(self) -> None:
-        for form in self._forms.values():
-            form.forgetTyping()
-
     def on(self, widget: Widget, signal: str, handler: Callable[[], object]) -> None:
-        widget.connect(signal, lambda: self.act(handler))
+        widget.connect(signal, lambda: self.runner.act(handler))
 
-    def act(self, handler: Callable[[], object]) -> None:
-        with self.runner.showingProblems():
-            handler()
+    def enable(self, button: Widget, *needs: tuple[object, str]) -> None:
+        """Each need is a condition and what to say without it. Once all are met, it says what it does."""
+        missing = self.runner.blocker or next((reason for isMet, reason in needs if not isMet), "")
+        button.enabled, button.toolTip = not missing, missing or button.whatsThis
 
-    def showForm(
-        self, holder: Widget, case: Case | None, roles: tuple[Role, ...], onEdit: Callable[[str, Any], None]
-    ) -> None:
-        """Set `form` to the one for the case's modality, which is built when it is first needed."""
-        if case and case.modalityName not in self._forms:
-            options = [each for each in case.options.values() if each.role in roles]
-            axis = case.modality.frame_axis
-            options.sort(key=lambda option: not (axis and option.name == axis.setting))
-            self._forms[case.modalityName] = OptionsForm(holder, options, onEdit, self.act)
-        self.form = self._forms[case.modalityName] if case else None
-        for form in self._forms.values():
-            form.widget.visible = form is self.form
-        holder.visible = bool(self.form and self.form.options)
+    def addForm(self, holder: Widget, onEdit: Callable[[str, Any], object], kind: type[Form] = Form) -> Any:
+        self.forms.append(kind(holder, onEdit, self.runner.act))
+        return self.forms[-1]
+
+    def checkTyping(self) -> None:
+        for form in self.forms:
+            form.finishTyping()
+            for reason in form.invalid.values():
+                raise InputError(reason)
+
+    def askForFolder(self, title: str) -> str:
+        return qt.QFileDialog.getExistingDirectory(self.panel.widget, title)
+
+    def askForFile(self, title: str, kinds: str = "") -> str:
+        return qt.QFileDialog.getOpenFileName(self.panel.widget, title, "", kinds)
+
+    def askForExam(self, title: str, *, isFolder: bool) -> list[str]:
+        paths = (
+            [self.askForFolder(title)]
+            if isFolder
+            else qt.QFileDialog.getOpenFileNames(self.panel.widget, title)
+        )
+        return list(filter(None, paths))

@@ -11,7 +11,7 @@ import slicer
 from BreastCADLogic.case.analysis import analyze
 from BreastCADLogic.modalities import load_modality
 
-from ..scene import lesions, maps, results, state, views
+from ..scene import lesions, maps, results, segments, state, views
 from .exam_section import phantomSeed
 from .panel import Panel
 
@@ -42,16 +42,13 @@ def walkModality(test: unittest.TestCase, panel: Panel, modality: str) -> None:
     case = state.parameters().case
     assert case
     with TemporaryDirectory() as folder:
-        expected = analyze(
-            load_modality(modality).write_phantom(Path(folder), seed, seed % 2 == 0), survey=False
-        )
-    test.assertEqual(
-        [each["features"] for each in case.results["lesions"]], [each.features for each in expected.lesions]
-    )
+        request = load_modality(modality).write_phantom(Path(folder), seed, seed % 2 == 0)
+        (expected,) = analyze(request, survey=False).lesions
+    test.assertEqual([lesion.features for lesion in case.measured.values()], [expected.features])
     test.assertIn("synthetic", ui.scoreLabel.text)
     features = results.table(case, "features")
-    test.assertEqual(features and features.GetNumberOfRows(), len(expected.lesions[0].features))
-    for entry in case.results["maps"]:
+    test.assertEqual(features and features.GetNumberOfRows(), len(expected.features))
+    for entry in case.maps:
         volume = maps.mapNode(case, entry["name"], entry["view"])
         test.assertTrue(volume and volume.GetDisplayNode().GetColorNode(), f"{entry['name']} has no colours")
         views.showOverlay(case, entry["name"])
@@ -59,8 +56,6 @@ def walkModality(test: unittest.TestCase, panel: Panel, modality: str) -> None:
 
     test.assertEqual(ui.staleLabel.text, "")
     lesion = lesions.chosenLesions(case)[0]
-    segmentation = case.segmentation(lesion.view)
-    assert segmentation
-    segmentation.GetSegmentation().GetSegment(lesion.segmentId).SetName("Renamed")
+    segments.segmentOf(case.segmentation(lesion.view), lesion.segmentId).SetName("Renamed")
     settle(panel)
     test.assertIn("Out of date", ui.staleLabel.text)

@@ -5,10 +5,10 @@ import slicer
 
 from BreastCADLogic.case.measurement import Plot, PlotLine
 
-from . import frames, tables, views
-from .geometry import flipRasLps
+from . import frames, layouts, tables, views
 from .nodes import Node, referenced, setReferenced
 from .state import Case
+from .volumes import flipRasLps
 
 TITLE = "Curve under the cursor"
 
@@ -18,13 +18,19 @@ def cursorChart(case: Case, *, create: bool = False) -> Node | None:
         nodes = tables.addChart(_plot(case, None), TITLE)
         nodes[0].SetLegendVisibility(False)
         setReferenced(case.node, "cursor", nodes)
-    return next((node for node in referenced(case.node, "cursor") if node.IsA("vtkMRMLPlotChartNode")), None)
+    return next(iter(referenced(case.node, "cursor", tables.CHART)), None)
 
 
 def followCursor(case: Case) -> None:
     """Off the exam, the last curve stays."""
     ras, cursor, chart = [0.0, 0.0, 0.0], views.crosshair(), cursorChart(case)
-    if chart and cursor and case.examNodes and cursor.GetCursorPositionRAS(ras):
+    if (
+        chart
+        and chart is layouts.shownChart()
+        and cursor
+        and case.examNodes
+        and cursor.GetCursorPositionRAS(ras)
+    ):
         grid = case.grid(0)
         index = np.rint(grid.to_index(flipRasLps(ras))).astype(int)
         if ((index >= 0) & (index < grid.shape)).all():

@@ -7,23 +7,21 @@ from typing import Any
 
 import numpy as np
 import slicer
-import vtk
 
 from BreastCADLogic.core.errors import InputError
 from BreastCADLogic.imaging.alignment import fill_same_space
 from BreastCADLogic.imaging.grid import Grid
-from BreastCADLogic.imaging.mask import Mask
-from BreastCADLogic.worker.pixel_samples import fingerprint, sample_indices
+from BreastCADLogic.worker.matching import fingerprint, sample_indices
 
-from .geometry import ijkToRas, imageOf, localGrid, moved, roughly, toWorld
-from .images import arrayOf
 from .nodes import Node, addNode, removeNodes
+from .volumes import fillVolume, fitWindow, localGrid, moved, pixelsOf, toWorld
 
 RESULT_ATTRIBUTE = "BreastCAD.Result"
 MODALITY_ATTRIBUTE = "BreastCAD.Modality"
 """On the exams that BreastCAD's own reader made."""
 SYNTHETIC_ATTRIBUTE = "BreastCAD.Synthetic"
 _FILE_LIST = "MultiVolume.FrameFileList"
+_VOLUME, _SEQUENCE = "vtkMRMLScalarVolumeNode", "vtkMRMLSequenceNode"
 _fingerprintsAt: dict[int, list[np.ndarray]] = {}
 """By the time of an image's last change. VTK's clock never repeats, so that alone tells images apart."""
 
@@ -32,14 +30,15 @@ def examChoices(modality: Any) -> list[Node]:
     """The nodes that could be an exam of this modality, or one frame or view of it."""
     volumes = [
         volume
-        for volume in slicer.util.getNodesByClass("vtkMRMLScalarVolumeNode")
+        for volume in slicer.util.getNodesByClass(_VOLUME)
         if volume.GetImageData() is not None
         and not (volume.GetHideFromEditors() or volume.IsA("vtkMRMLLabelMapVolumeNode"))
         and not volume.GetAttribute(RESULT_ATTRIBUTE)
     ]
     if modality.frame_axis:
-        sequences = slicer.util.getNodesByClass("vtkMRMLSequenceNode")
-        choices = [each for each in sequences if each.GetDataNodeClassName() == "vtkMRMLScalarVolumeNode"]
+        choices = [
+            each for each in slicer.util.getNodesByClass(_SEQUENCE) if each.GetDataNodeClassName() == _VOLUME
+        ]
         choices += [volume for volume in volumes if sequenceOf(volume) is None]
     else:
         choices = [volume for volume in volumes if volume.GetImageData().GetDimensions()[2] == 1]
@@ -55,7 +54,7 @@ def sequenceOf(volume: Node) -> Node | None:
 def browserOf(node: Node) -> Node | None:
     """What steps through the frames of `node`, if that is a sequence and has one."""
     logic = slicer.modules.sequences.logic()
-    return logic.GetFirstBrowserNodeForSequenceNode(node) if node.IsA("vtkMRMLSequenceNode") else None
+    return logic.GetFirstBrowserNodeForSequenceNode(node) if node.IsA(_SEQUENCE) else None
 
 
 def proxyOf(node: Node) -> Node | None:
@@ -65,13 +64,11 @@ def proxyOf(node: Node) -> Node | None:
 
 def shownVolume(node: Node) -> Node:
     """The volume that stands for `node` in the views and carries its transform: a sequence's proxy."""
-    if not node.IsA("vtkMRMLSequenceNode"):
+    if not node.IsA(_SEQUENCE):
         return node
-    browser = browserOf(node) or _addBrowser(node)
-    if browser.GetProxyNode(node) is None:
-        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browser)
-    proxy = browser.GetProxyNode(node)
-    if proxy is None:
+    if proxyOf(node) is None:
+        slicer.modules.sequences.logic().UpdateProxyNodesFromSequences(browserOf(node) or _addBrowser(node))
+    if (proxy := proxyOf(node)) is None:
         raise InputError("The sequence has no frame to show. Turn its playback on in the Sequences module.")
     return proxy
 
@@ -83,35 +80,9 @@ def showFrame(node: Node, index: int) -> None:
         node.GetDisplayNode().SetFrameComponent(index)
 
 
-def fitWindow(volume: Node) -> None:
-    """For the frame now shown: a window set on the first would turn an enhancing lesion white."""
-    pixels, display = pixelsOf(volume), volume.GetDisplayNode()
-    if display and pixels.ndim == 3:
-        sample = pixels.reshape(-1)[:: pixels.size // 200_000 * 2 + 1]
-        if (sample := sample[np.isfinite(sample)]).size:
-            display.SetAutoWindowLevel(False)
-            display.SetWindowLevelMinMax(*np.percentile(sample, (0.1, 99.95)))
-
-
-def widenWindow(volume: Node, mask: Mask) -> None:
-    """A cancer is too small to count in the exam's percentiles, and would be drawn plain white."""
-    pixels, display = pixelsOf(volume), volume.GetDisplayNode()
-    if (
-        display
-        and pixels.ndim == 3
-        and (top := np.nanmax(pixels[mask.window][mask.voxels])) > display.GetWindowLevelMax()
-    ):
-        display.SetAutoWindowLevel(False)
-        display.SetWindowLevelMinMax(display.GetWindowLevelMin(), float(top))
-
-
 def worldGrid(node: Node) -> Grid:
     volume = shownVolume(node)
     return moved(localGrid(volume), toWorld(volume))
-
-
-def pixelsOf(volume: Node) -> np.ndarray:
-    return arrayOf(imageOf(volume))
 
 
 def seriesFrames(nodes: Sequence[Node]) -> list[np.ndarray]:
@@ -144,7 +115,9 @@ def fingerprints(nodes: Sequence[Node]) -> Iterator[np.ndarray]:
 def examDigest(nodes: Sequence[Node]) -> str:
     """Changes with any voxel or transform, but not when the scene is saved and loaded."""
     digest = hashlib.sha256(b"".join(each.tobytes() for each in fingerprints(nodes)))
-    digest.update(str([roughly(worldGrid(node).corners_lps()) for node in nodes]).encode())
+    # Coarse enough to survive saving. The step is irrational, so no round number is a tie.
+    corners = (np.rint(worldGrid(node).corners_lps().ravel() * 1000 / np.pi) for node in nodes)
+    digest.update(str([each.astype(int).tolist() for each in corners]).encode())
     return digest.hexdigest()[:16]
 
 
@@ -157,39 +130,20 @@ def frameAttributes(node: Node) -> dict[str, str]:
 def filesBehind(nodes: Sequence[Node], *, onlyDicom: bool = False) -> list[Path]:
     """The files that Slicer loaded the nodes from; none unless all are still there."""
     paths = [Path(name) for node in nodes for name in _fileNames(node, onlyDicom) or [""]]
-    if not all(path.is_file() for path in paths):
+    if not (paths and all(path.is_file() for path in paths)):
         return []
-    return list(dict.fromkeys(paths + _echoPlanarBeside(paths[0]))) if paths else []
+    return list(dict.fromkeys(paths + _echoPlanarBeside(paths[0])))
 
 
-def addVolume(
-    image: vtk.vtkImageData, grid: Grid, name: str, className: str = "vtkMRMLScalarVolumeNode"
-) -> Node:
-    isColour = image.GetNumberOfScalarComponents() > 1
-    volume = addNode("vtkMRMLVectorVolumeNode" if isColour else className, name)
-    if isColour:
-        volume.SetVoxelVectorType(volume.VoxelVectorTypeColorRGB)
-    _fill(volume, image, grid)
-    return volume
-
-
-def reversedIfLeftHanded(grid: Grid) -> Grid:
-    """Slicer would reverse such a sequence's slices when it loads a saved scene."""
-    flip = np.diag([-1.0, 1, 1, 1])
-    flip[0, 3] = grid.shape[0] - 1
-    # Its axis order is the reverse of the array's, which changes the sign.
-    return Grid(grid.shape, grid.index_to_lps @ flip) if np.linalg.det(grid.index_to_lps) > 0 else grid
-
-
-def addSequence(images: Sequence[vtk.vtkImageData], grid: Grid, name: str) -> Node:
-    sequence = addNode("vtkMRMLSequenceNode", name)
+def addSequence(frames: Sequence[np.ndarray], grid: Grid, name: str) -> Node:
+    sequence = addNode(_SEQUENCE, name)
     sequence.SetIndexName("frame")
     sequence.SetIndexUnit("")
-    for index, image in enumerate(images):
+    for index, pixels in enumerate(frames):
         # The sequence copies what it is given, so the frame is filled afterwards.
-        _fill(sequence.SetDataNodeAtValue(slicer.vtkMRMLScalarVolumeNode(), str(index)), image, grid)
+        fillVolume(sequence.SetDataNodeAtValue(slicer.vtkMRMLScalarVolumeNode(), str(index)), pixels, grid)
     # Slicer's own proxy would first build a histogram of a whole frame.
-    proxy = addNode("vtkMRMLScalarVolumeNode", name)
+    proxy = addNode(_VOLUME, name)
     proxy.CreateDefaultDisplayNodes()
     proxy.GetDisplayNode().SetAutoWindowLevel(False)
     _addBrowser(sequence, proxy)
@@ -199,7 +153,7 @@ def addSequence(images: Sequence[vtk.vtkImageData], grid: Grid, name: str) -> No
 
 def removeExam(nodes: Sequence[Node]) -> None:
     for node in nodes:
-        removeNodes(filter(None, [browserOf(node), proxyOf(node), node]))
+        removeNodes([browserOf(node), proxyOf(node), node])
 
 
 def _addBrowser(sequence: Node, proxy: Node | None = None) -> Node:
@@ -213,17 +167,11 @@ def _addBrowser(sequence: Node, proxy: Node | None = None) -> Node:
     return browser
 
 
-def _fill(volume: Node, image: vtk.vtkImageData, grid: Grid) -> None:
-    volume.SetIJKToRASMatrix(ijkToRas(grid))
-    volume.SetAndObserveImageData(image)
-
-
 def _volumes(nodes: Sequence[Node]) -> Iterator[Node]:
     for node in nodes:
-        if node.IsA("vtkMRMLSequenceNode"):
-            yield from map(node.GetNthDataNode, range(node.GetNumberOfDataNodes()))
-        else:
-            yield node
+        yield from (
+            map(node.GetNthDataNode, range(node.GetNumberOfDataNodes())) if node.IsA(_SEQUENCE) else [node]
+        )
 
 
 def _components(volume: Node) -> list[np.ndarray]:
@@ -236,15 +184,13 @@ def _echoPlanarBeside(path: Path) -> list[Path]:
     database = getattr(slicer, "dicomDatabase", None)
     if not (database and database.isOpen and (own := database.seriesForFile(str(path)))):
         return []
-    files = {
-        each: database.filesForSeries(each) for each in database.seriesForStudy(database.studyForSeries(own))
-    }
-    found = [
-        each for each in files if files[each] and "EP" in database.fileValue(files[each][0], "0018,0020")
-    ]
-    return (
-        [] if own in found else [path for each in found for path in map(Path, files[each]) if path.is_file()]
-    )
+    found = []
+    for series in database.seriesForStudy(database.studyForSeries(own)):
+        if (files := database.filesForSeries(series)) and "EP" in database.fileValue(files[0], "0018,0020"):
+            if series == own:
+                return []
+            found += map(Path, files)
+    return [path for path in found if path.is_file()]
 
 
 def _fileNames(node: Node, onlyDicom: bool) -> list[str]:

@@ -11,8 +11,8 @@ _STANDARD_SLICES = (
     ("Yellow", "Sagittal", "#EDD54C"),
     ("Green", "Coronal", "#6EB04B"),
 )
-_PLOT = ("vtkMRMLPlotViewNode", "PlotView1")
-_TABLE = ("vtkMRMLTableViewNode", "TableView1")
+_PLOT = ("PlotView1", "vtkMRMLPlotViewNode")
+_TABLE = ("TableView1", "vtkMRMLTableViewNode")
 
 
 def sliceName(index: int) -> str:
@@ -36,30 +36,30 @@ def lacksSlices() -> bool:
     return layout is not None and layout.GetViewArrangement() in (FIRST_LAYOUT_ID, FIRST_LAYOUT_ID + 1)
 
 
-def restoreSlices() -> None:
+def restoreSlices(*event: object) -> None:
     """After a validation, or the next image would have nowhere to appear."""
     if (layout := _layoutNode()) and lacksSlices():
         layout.SetViewArrangement(layout.SlicerLayoutFourUpView)
 
 
 def showChart(chart: Node | None) -> None:
-    if view := slicer.mrmlScene.GetSingletonNode(_PLOT[1], _PLOT[0]):
+    if view := slicer.mrmlScene.GetSingletonNode(*_PLOT):
         view.SetPlotChartNodeID(chart and chart.GetID())
 
 
 def shownChart() -> Node | None:
-    view = slicer.mrmlScene.GetSingletonNode(_PLOT[1], _PLOT[0])
+    view = slicer.mrmlScene.GetSingletonNode(*_PLOT)
     return view and view.GetPlotChartNode()
 
 
 def showTable(table: Node | None) -> None:
-    if view := slicer.mrmlScene.GetSingletonNode(_TABLE[1], _TABLE[0]):
+    if view := slicer.mrmlScene.GetSingletonNode(*_TABLE):
         view.SetTableNodeID(None)  # The view fits its columns only when it is given another table.
         view.SetTableNodeID(table and table.GetID())
 
 
 def shownTable() -> Node | None:
-    view = slicer.mrmlScene.GetSingletonNode(_TABLE[1], _TABLE[0])
+    view = slicer.mrmlScene.GetSingletonNode(*_TABLE)
     return view and view.GetTableNode()
 
 
@@ -69,18 +69,15 @@ def _layoutNode() -> Node | None:
 
 
 def _slice(index: int) -> tuple[str, str, str]:
-    return (
-        _STANDARD_SLICES[index]
-        if index < len(_STANDARD_SLICES)
-        else (f"Slice{index + 1}", "Axial", "#8C8C8C")
-    )
+    further = f"Slice{index + 1}", "Axial", "#8C8C8C"
+    return _STANDARD_SLICES[index] if index < len(_STANDARD_SLICES) else further
 
 
 def _register(sliceCount: int, withResults: bool) -> int:
     layoutId, layout = FIRST_LAYOUT_ID + 2 * sliceCount + withResults, _layoutNode()
     if layout and not layout.IsLayoutDescription(layoutId):
         slices = [
-            _view("vtkMRMLSliceNode", name, orientation=orientation, viewlabel=name[0], viewcolor=colour)
+            _view(name, "vtkMRMLSliceNode", orientation=orientation, viewlabel=name[0], viewcolor=colour)
             for name, orientation, colour in map(_slice, range(sliceCount))
         ]
         if isThreePlanes := sliceCount == len(_STANDARD_SLICES):
@@ -99,7 +96,7 @@ def _split(direction: str, parts: list[str], firstSize: int = 500) -> str:
     return f'<layout type="{direction}" split="true">{items}</layout>'
 
 
-def _view(className: str, tag: str, **properties: str) -> str:
+def _view(tag: str, className: str, **properties: str) -> str:
     defaults = "".join(
         f'<property name="{name}" action="default">{value}</property>' for name, value in properties.items()
     )

@@ -3,28 +3,29 @@
 Analysis gives each markup a segment. The markup stays in charge until that segment is edited.
 """
 
-import dataclasses
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, fields, replace
 from itertools import count
-from typing import Any
 
 import numpy as np
 import slicer
+import vtk
 
-from BreastCADLogic.case.marks import Ellipse, Mark, Outline, Seed
+from BreastCADLogic.case.marks import Ellipse, Mark, Outline
 from BreastCADLogic.core.errors import InputError
 from BreastCADLogic.imaging.alignment import align_mask
 from BreastCADLogic.imaging.mask import Mask
 
 from . import frames, markups, segments
-from .exams import toExam
-from .geometry import flipRasLps, moved
 from .nodes import Node, checkOnePatient, fileBeside, isSamePatient, plainName, rename
+from .segments import maskDigest, maskOf, segmentOf
 from .state import KEY_ATTRIBUTE, Case, cases
+from .volumes import flipRasLps, moved
 
+_CANDIDATE_TAG = "BreastCAD.Candidate"
+"""On a segment that the computer found: the digest of its voxels at that time."""
 _SEGMENT_ATTRIBUTE = "BreastCAD.Segment"
 _DIGEST_ATTRIBUTE = "BreastCAD.SegmentDigest"
 
@@ -52,6 +53,16 @@ class SceneLesion:
     def isEmpty(self) -> bool:
         return not (self.mark or self.mask or self.problem)
 
+    @property
+    def signature(self) -> str:
+        """Differs whenever it was moved or redrawn. Saved scenes hold this text, so its form must stay."""
+        if self.mark is None:
+            return f"{self.view} {maskDigest(self.mask) or None}"
+        numbers = [
+            f"{each.name}={getattr(self.mark, each.name)}" for each in fields(self.mark) if not each.kw_only
+        ]
+        return f"{self.view} {type(self.mark).__name__}(name='', view=None, {', '.join(numbers)})"
+
     def centreRas(self) -> np.ndarray | None:
         if mask := self.outline:
             # The centre of a ring or an arc lies outside it.
@@ -67,7 +78,7 @@ def allLesions(case: Case) -> list[SceneLesion]:
         for lesion in _inView(case, view):
             taken = {other.name for other in found if other.view == view}
             names = (lesion.name if number == 1 else f"{lesion.name} ({number})" for number in count(1))
-            found.append(dataclasses.replace(lesion, name=next(name for name in names if name not in taken)))
+            found.append(replace(lesion, name=next(name for name in names if name not in taken)))
     return found
 
 
@@ -84,15 +95,28 @@ def freeName(case: Case, view: int) -> str:
     return next(name for name in names if name not in here)
 
 
+def addMark(case: Case, mark: Mark) -> None:
+    """One of the worker's marks, as a segment or a markup."""
+    view = mark.view or 0
+    if isinstance(mark, Outline):
+        _setSegment(case, replace(mark, name=mark.name or freeName(case, view)))
+        followLesions(case)
+    else:
+        markup = markups.addMarkup(mark.kind, mark.kind)
+        markups.place(markup, mark, case.grid(view))
+        attachMarkup(case, markup, view, mark.name)
+
+
 def attachMarkup(case: Case, markup: Node, view: int, name: str = "") -> None:
     rename(markup, name or freeName(case, view))
     fileBeside(markup, case.views[view])
-    case.addMarkup(view, markup)
+    case.setDrawn("markup", view, *case.markups(view), markup)
     followLesions(case)
+    drawEllipses(case)
 
 
 def removeLesion(case: Case, name: str) -> None:
-    """Delete a lesion's marks and untouched outlines. What the user drew is only left out."""
+    """Dismiss a candidate or delete a mark. An outline that was drawn is kept, but left out."""
     isDrawn = False
     for lesion in allLesions(case):
         if lesion.name == name:
@@ -108,15 +132,15 @@ def removeLesion(case: Case, name: str) -> None:
 
 
 def acceptCandidate(case: Case, name: str) -> str:
-    """Make a candidate the reader's own lesion. Returns its new name."""
+    """Confirm a candidate as a lesion, and return its new name. Analyze again afterwards."""
     lesions = allLesions(case)
     lesion = next((each for each in lesions if each.name == name and each.isCandidate), None)
     if lesion is None:
         raise InputError(f"{name} is not a candidate.")
     taken = {each.name for each in lesions}
     name = next(name for number in count(1) if (name := f"Lesion {number}") not in taken)
-    segment = ensureSegmentation(case, lesion.view).GetSegmentation().GetSegment(lesion.segmentId)
-    segment.RemoveTag(segments.CANDIDATE_TAG)
+    segment = segmentOf(case.segmentation(lesion.view), lesion.segmentId)
+    segment.RemoveTag(_CANDIDATE_TAG)
     segment.SetName(name)
     followLesions(case)
     return name
@@ -124,27 +148,24 @@ def acceptCandidate(case: Case, name: str) -> str:
 
 def addCandidates(case: Case, outlines: Sequence[Outline]) -> None:
     """As segments of the first view, each of which is a candidate until its voxels change."""
-    segmentation = ensureSegmentation(case, 0)
     for outline in outlines:
-        segmentId = segments.setSegment(segmentation, "", outline.name, loadOutline(case, outline))
-        stored = segments.maskOf(segmentation, segmentId, case.grid(0))
-        assert stored
-        segment = segmentation.GetSegmentation().GetSegment(segmentId)
-        segment.SetTag(segments.CANDIDATE_TAG, segments.maskDigest(stored))
+        segmentId, digest = _setSegment(case, outline)
+        segmentOf(case.segmentation(0), segmentId).SetTag(_CANDIDATE_TAG, digest)
     followLesions(case)
 
 
 def checkSegmentation(case: Case, view: int, segmentation: Node) -> None:
     """Refuse one that belongs to another view, or that is not known to be this patient's though in use."""
-    volume, drawnOn = case.views[view], segments.drawnOn(segmentation)
-    checkOnePatient(filter(None, [volume, segmentation, drawnOn]))
+    volume = case.views[view]
+    drawnOn = segmentation.GetNodeReference(segmentation.GetReferenceImageGeometryReferenceRole())
+    checkOnePatient(volume, segmentation, drawnOn)
     for other in cases():
         own = [*map(frames.shownVolume, other.examNodes)]
         for index, image in enumerate(other.views):
             belongs = other.segmentation(index) is segmentation
-            belongs |= drawnOn in (own if other.modality.frame_axis else [image])
+            belongs |= drawnOn in (own if other.isSeries else [image])
             isSameImage = image is volume or (other == case and index == view)
-            if belongs and not (isSameImage or (other.modality.frame_axis and isSamePatient(image, volume))):
+            if belongs and not (isSameImage or (other.isSeries and isSamePatient(image, volume))):
                 raise InputError(
                     f"{plainName(segmentation)} was drawn on another image, of {other.name}. If two MRI "
                     "exams are one patient's, put them under one subject in the Data module."
@@ -171,9 +192,8 @@ def followLesions(case: Case) -> None:
         if lesion.markup:
             now[lesion.name].append(lesion.markup.GetAttribute(KEY_ATTRIBUTE))
         if lesion.segmentId:
-            now[lesion.name].append(
-                f"{ensureSegmentation(case, lesion.view).GetAttribute(KEY_ATTRIBUTE)} {lesion.segmentId}"
-            )
+            key = ensureSegmentation(case, lesion.view).GetAttribute(KEY_ATTRIBUTE)
+            now[lesion.name].append(f"{key} {lesion.segmentId}")
     if now == before:
         return
     findings, leftOut = case.findings, case.leftOut
@@ -189,8 +209,8 @@ def followLesions(case: Case) -> None:
 
 def ensureSegmentation(case: Case, view: int) -> Node:
     if case.segmentation(view) is None:
-        suffix = f" view {view + 1}" if case.viewNodes[1:] else ""
-        case.setSegmentation(view, segments.addSegmentation(case.views[view], f"{case.name} lesions{suffix}"))
+        name = f"{case.name} lesions" + (f" view {view + 1}" if case.viewNodes[1:] else "")
+        case.setDrawn("segmentation", view, segments.addSegmentation(case.views[view], name))
     return case.segmentation(view)
 
 
@@ -208,44 +228,13 @@ def drawEllipses(case: Case) -> None:
             markups.drawEllipse(lesion.markup, lesion.mark, case.grid(lesion.view))
 
 
-def describeInputs(lesions: Sequence[SceneLesion]) -> dict[str, list[str]]:
-    """By name, text that differs whenever the lesion was moved or redrawn."""
-    described: dict[str, list[str]] = {}
-    for lesion in lesions:
-        shape = segments.maskDigest(lesion.mask) if lesion.mask else _markText(lesion.mark)
-        described.setdefault(lesion.name, []).append(f"{lesion.view} {shape}")
-    return described
-
-
-def marksForWorker(case: Case, lesions: Sequence[SceneLesion]) -> list[Mark]:
-    marks: list[Mark] = []
-    for lesion in lesions:
-        matrix = toExam(case, lesion.view)
-        if lesion.problem:
-            raise InputError(lesion.problem)
-        if lesion.mask:
-            mask = dataclasses.replace(lesion.mask, grid=moved(lesion.mask.grid, matrix))
-            mark: Mark | None = Outline(mask)
-        else:
-            mark = movedMark(lesion.mark, matrix)
-        assert mark
-        marks.append(
-            dataclasses.replace(mark, name=lesion.name, view=lesion.view, candidate=lesion.isCandidate)
-        )
-    return marks
-
-
-def movedMark(mark: Any, matrix: np.ndarray) -> Mark:
-    if not isinstance(mark, Seed):
-        return mark
-    return Seed(*(matrix @ [mark.left_mm, mark.posterior_mm, mark.superior_mm, 1])[:3].tolist())
-
-
-def loadOutline(case: Case, outline: Outline) -> Mask:
-    """One of the worker's masks on its view's grid in the scene."""
-    mask, view = outline.mask, outline.view or 0
-    inScene = dataclasses.replace(mask, grid=moved(mask.grid, np.linalg.inv(toExam(case, view))))
-    return align_mask(inScene, case.grid(view), outline.name)
+def markForWorker(case: Case, lesion: SceneLesion) -> Mark:
+    mark = lesion.mark
+    if mask := lesion.mask:
+        mark = Outline(replace(mask, grid=moved(mask.grid, np.linalg.inv(case.fromExam(lesion.view)))))
+    if mark is None:
+        raise InputError(lesion.problem)
+    return replace(mark, name=lesion.name, view=lesion.view, candidate=lesion.isCandidate)
 
 
 def showOutlines(case: Case, outlines: Sequence[Outline]) -> None:
@@ -257,45 +246,41 @@ def showOutlines(case: Case, outlines: Sequence[Outline]) -> None:
             continue
         if lesion.mark is None:
             markups.removeMarkup(lesion.markup)
-            continue
-        segmentation = ensureSegmentation(case, lesion.view)
-        if not segments.takesVoxels(segmentation):
-            continue
-        segmentId = segments.setSegment(
-            segmentation, lesion.segmentId, lesion.name, loadOutline(case, outline)
-        )
-        if isinstance(lesion.mark, Ellipse):  # Its segment lies on it, and would pale it.
-            segmentation.GetSegmentation().GetSegment(segmentId).SetColor(markups.COLOUR)
-        stored = segments.maskOf(segmentation, segmentId, case.grid(lesion.view))
-        lesion.markup.SetAttribute(_SEGMENT_ATTRIBUTE, segmentId)
-        lesion.markup.SetAttribute(_DIGEST_ATTRIBUTE, segments.maskDigest(stored) if stored else None)
+        elif segments.takesVoxels(segmentation := ensureSegmentation(case, lesion.view)):
+            segmentId, digest = _setSegment(case, outline, lesion.segmentId)
+            lesion.markup.SetAttribute(_SEGMENT_ATTRIBUTE, segmentId)
+            lesion.markup.SetAttribute(_DIGEST_ATTRIBUTE, digest)
+            if isinstance(lesion.mark, Ellipse):  # Its segment lies on it, and would pale it.
+                segmentOf(segmentation, segmentId).SetColor(markups.COLOUR)
     followLesions(case)
 
 
-def _markText(mark: Mark | None) -> str:
-    """Saved scenes hold this text, so it must not follow changes to the class."""
-    fields = [field.name for field in dataclasses.fields(mark) if not field.kw_only] if mark else []
-    numbers = ", ".join(f"{name}={getattr(mark, name)}" for name in fields)
-    return f"{type(mark).__name__}(name='', view=None, {numbers})" if mark else "None"
+def _setSegment(case: Case, outline: Outline, segmentId: str = "") -> tuple[str, str]:
+    """One of the worker's outlines as a segment, new unless named. Returns its ID and its voxels' digest."""
+    mask, view = outline.mask, outline.view or 0
+    segmentation, grid = ensureSegmentation(case, view), case.grid(view)
+    mask = align_mask(replace(mask, grid=moved(mask.grid, case.fromExam(view))), grid, outline.name)
+    segmentId = segments.setSegment(segmentation, segmentId, outline.name, mask)
+    return segmentId, maskDigest(maskOf(segmentation, segmentId, grid))
 
 
 def _inView(case: Case, view: int) -> Iterator[SceneLesion]:
     grid, segmentation = case.grid(view), case.segmentation(view)
     placed = list(filter(markups.isPlaced, case.markups(view)))
-    for segmentId, name in segments.segmentNames(segmentation).items():
+    for segmentId in segmentation.GetSegmentation().GetSegmentIDs() if segmentation else ():
         markup = next((each for each in placed if each.GetAttribute(_SEGMENT_ATTRIBUTE) == segmentId), None)
         placed = [each for each in placed if each is not markup]
-        lesion = SceneLesion(name.strip() or "Lesion", view, markup, segmentId)
+        segment, asFound = segmentOf(segmentation, segmentId), vtk.reference("")
+        lesion = SceneLesion(segment.GetName().strip() or "Lesion", view, markup, segmentId)
         try:
-            mask = segments.maskOf(segmentation, segmentId, grid)
+            mask = maskOf(segmentation, segmentId, grid)
         except InputError as problem:
-            yield dataclasses.replace(lesion, problem=str(problem))
+            yield replace(lesion, problem=str(problem))
             continue
-        if markup and (mask is None or segments.maskDigest(mask) == markup.GetAttribute(_DIGEST_ATTRIBUTE)):
-            yield dataclasses.replace(lesion, mark=markups.markOf(markup, grid), outline=mask)
+        if markup and (mask is None or maskDigest(mask) == markup.GetAttribute(_DIGEST_ATTRIBUTE)):
+            yield replace(lesion, mark=markups.markOf(markup, grid), outline=mask)
         else:
-            found = segments.candidateDigest(segmentation, segmentId)
-            isCandidate = bool(found and mask and found == segments.maskDigest(mask))
-            yield dataclasses.replace(lesion, outline=mask, isCandidate=isCandidate)
+            isCandidate = segment.GetTag(_CANDIDATE_TAG, asFound) and str(asFound) == maskDigest(mask)
+            yield replace(lesion, outline=mask, isCandidate=isCandidate)
     for markup in placed:
         yield SceneLesion(plainName(markup), view, markup, mark=markups.markOf(markup, grid))

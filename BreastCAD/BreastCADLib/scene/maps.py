@@ -7,19 +7,17 @@ from typing import Any
 
 import numpy as np
 import slicer
-import vtk
 
-from BreastCADLogic.imaging.grid import Grid
-from BreastCADLogic.worker.planes import HeldArray, checksums
+from BreastCADLogic.imaging.image import Image
 
-from . import images
-from .frames import RESULT_ATTRIBUTE, addVolume, pixelsOf
+from .frames import RESULT_ATTRIBUTE
 from .nodes import Node, addNode, referenced
 from .state import Case
+from .volumes import addVolume, moved, pixelsOf
 
 VIEW_ATTRIBUTE = "BreastCAD.View"
 _CHECKSUM_ATTRIBUTE = "BreastCAD.Checksum"
-LEGEND_WIDTH_PX, LEGEND_HEIGHT_PX = 84, 240
+LEGEND_SIZE_PX = 84, 240
 COLOUR_NODE_IDS = {
     "grey": "vtkMRMLColorTableNodeGrey",
     "inferno": "vtkMRMLColorTableNodeFileInferno.txt",
@@ -27,45 +25,19 @@ COLOUR_NODE_IDS = {
 }
 
 
-class MapVoxels:
-    """A map on its way from the worker. It takes over the earlier map's image, and fetches only what differs.
-
-    A further lesion changes a few planes of a whole-exam map.
-    """
-
-    def __init__(self, offer: HeldArray, earlier: Node | None) -> None:
-        image: Any = earlier and earlier.GetImageData()
-        pixels = images.arrayOf(image) if image and image.GetPointData().GetScalars() else np.empty(0)
-        self._isReused = (list(pixels.shape), pixels.dtype.name) == (offer["shape"], offer["dtype"])
-        if self._isReused:
-            self._image = image
-            changed = np.flatnonzero(np.not_equal(checksums(pixels), offer["checksums"])).tolist()
-            self.wanted = [images.Wanted(offer, plane, np.empty_like(pixels[plane])) for plane in changed]
-        else:
-            self._image = images.emptyImage(offer["shape"], offer["dtype"])
-            self.wanted = images.allPlanes(offer, images.arrayOf(self._image))
-
-    def finish(self) -> vtk.vtkImageData:
-        """Once `wanted` is fetched. Only this changes the earlier map."""
-        pixels = images.arrayOf(self._image)
-        for each in self.wanted if self._isReused else ():
-            pixels[each.plane] = each.target
-        self._image.GetPointData().GetScalars().Modified()
-        return self._image
-
-
 def mapNode(case: Case, name: str | None, view: int = 0) -> Node | None:
-    wanted = name, str(view)
+    """The volume of the map that the case's results call `name`, such as "ktrans"."""
     for node in case.resultNodes if name else ():
-        if (node.GetAttribute(RESULT_ATTRIBUTE), node.GetAttribute(VIEW_ATTRIBUTE)) == wanted:
+        if (node.GetAttribute(RESULT_ATTRIBUTE), node.GetAttribute(VIEW_ATTRIBUTE)) == (name, str(view)):
             return node
     return None
 
 
-def addMap(entry: dict[str, Any], image: vtk.vtkImageData, grid: Grid, name: str) -> list[Node]:
+def addMap(case: Case, entry: dict[str, Any], image: Image, marking: str) -> list[Node]:
     """One of the `maps` of results.json: its volume, then its own colour table if it has classes."""
+    name = entry["title"] + (f", view {entry['view'] + 1}" if case.viewNodes[1:] else "") + marking
     className = "vtkMRMLLabelMapVolumeNode" if entry["classes"] else "vtkMRMLScalarVolumeNode"
-    volume = addVolume(image, grid, name, className)
+    volume = addVolume(image.voxels, moved(image.grid, case.fromExam(entry["view"])), name, className)
     volume.SetAttribute(RESULT_ATTRIBUTE, entry["name"])
     volume.SetAttribute(VIEW_ATTRIBUTE, str(entry["view"]))
     volume.SetAttribute(_CHECKSUM_ATTRIBUTE, _checksum(volume))
@@ -100,25 +72,23 @@ def isIntact(volume: Node) -> bool | None:
 
 
 def legendOf(volume: Node) -> Node | None:
-    displays = referenced(volume, "display")
-    return next((each for each in displays if each.IsA("vtkMRMLColorLegendDisplayNode")), None)
+    return next(iter(referenced(volume, "display", "vtkMRMLColorLegendDisplayNode")), None)
 
 
-def fitLegend(volume: Node, viewSize: Sequence[int]) -> None:
+def fitLegend(legend: Node, viewSize: Sequence[int]) -> None:
     """Its text grows to fill it, so it keeps one size in pixels whatever the view's."""
-    if legend := legendOf(volume):
-        size = [LEGEND_WIDTH_PX, LEGEND_HEIGHT_PX]
-        if legend.GetUseColorNamesForLabels():
-            colours = volume.GetDisplayNode().GetColorNode()
-            names = [colours.GetColorName(index) for index in range(1, colours.GetNumberOfColors())]
-            size = [40 + 12 * max(map(len, names), default=0), 30 + 26 * len(names)]
-        legend.SetSize(*np.minimum(np.divide(size, viewSize), (0.5, 0.9)))
+    size = LEGEND_SIZE_PX
+    if legend.GetUseColorNamesForLabels():
+        colours = legend.GetDisplayableNode().GetDisplayNode().GetColorNode()
+        names = [colours.GetColorName(index) for index in range(1, colours.GetNumberOfColors())]
+        size = 40 + 12 * max(map(len, names), default=0), 30 + 26 * len(names)
+    legend.SetSize(*np.minimum(np.divide(size, viewSize), (0.5, 0.9)))
 
 
 def _checksum(volume: Node) -> str:
     """Blind to the order of the slices, which Slicer may reverse on loading."""
     pixels = pixelsOf(volume)
-    return f"{pixels.shape} {pixels.view(f'u{pixels.itemsize}').sum(dtype=np.uint64)}"
+    return f"{pixels.shape} {pixels.view(f'u{pixels.itemsize}').sum(dtype=f'u{max(pixels.itemsize, 4)}')}"
 
 
 def _classColours(classes: list[dict[str, Any]], name: str) -> Node:
@@ -128,22 +98,18 @@ def _classColours(classes: list[dict[str, Any]], name: str) -> Node:
     table.SetColor(0, "none", 0, 0, 0, 0)
     table.SetColorDefined(0, False)  # Keeps it out of the legend.
     for each in classes:
-        table.SetColor(
-            each["value"], each["title"], *(part / 255 for part in bytes.fromhex(each["colour"][1:])), 1
-        )
+        colour = [part / 255 for part in bytes.fromhex(each["colour"][1:])]
+        table.SetColor(each["value"], each["title"], *colour, 1)
     return table
 
 
 def _addLegend(volume: Node, entry: dict[str, Any]) -> None:
     legend = slicer.modules.colors.logic().AddDefaultColorLegendDisplayNode(volume)
     legend.SetVisibility(False)
-    unit = f"\n({entry['unit']})" if entry["unit"] else ""
-    legend.SetTitleText(textwrap.fill(entry["title"], 18) + unit)
+    legend.SetTitleText(textwrap.fill(entry["title"], 18) + (f"\n({entry['unit']})" if entry["unit"] else ""))
     legend.SetPosition(0.98, 0.5)
     if entry["classes"]:
         legend.SetUseColorNamesForLabels(True)
     else:
-        span = np.ptp(entry["display_range"]) or 1
-        legend.SetLabelFormat(
-            f"%7.{max(0, 2 - math.ceil(math.log10(span)))}f"
-        )  # Padded, since the font grows to fill the width.
+        decimals = max(0, 2 - math.ceil(math.log10(np.ptp(entry["display_range"]) or 1)))
+        legend.SetLabelFormat(f"%7.{decimals}f")  # Padded, since the font grows to fill the width.

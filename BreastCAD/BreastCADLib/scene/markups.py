@@ -1,6 +1,7 @@
 """Clicks, boxes and ellipses as markups: a point, or a region that is dragged out."""
 
 import json
+from collections.abc import Sequence
 from itertools import product
 from pathlib import Path
 
@@ -11,20 +12,20 @@ import vtk
 from BreastCADLogic.case.marks import MARK_TYPES, Box, Ellipse, Mark, Seed
 from BreastCADLogic.imaging.grid import Grid
 
-from .geometry import flipRasLps
 from .nodes import Node, addNode, referenced, removeNodes
+from .volumes import RAS_LPS, flipRasLps
 
 KIND_ATTRIBUTE = "BreastCAD.Mark"
 COLOUR = (0.0, 0.6, 1.0)
 """Stands out on a white mass as on a black one."""
+_POINTS, _REGION = "vtkMRMLMarkupsFiducialNode", "vtkMRMLMarkupsROINode"
 DECIMALS = 2
 """Slicer keeps a region's centre in single precision; rounding gives back the numbers that were typed."""
 
 
 def addMarkup(kind: str, name: str) -> Node:
     """A markup that has no position yet."""
-    className = "vtkMRMLMarkupsFiducialNode" if kind == Seed.kind else "vtkMRMLMarkupsROINode"
-    markup = slicer.modules.markups.logic().AddNewMarkupsNode(className, name)
+    markup = slicer.modules.markups.logic().AddNewMarkupsNode(_POINTS if kind == Seed.kind else _REGION, name)
     markup.SetAttribute(KIND_ATTRIBUTE, kind)
     display = markup.GetDisplayNode()
     display.SetSelectedColor(COLOUR)
@@ -43,7 +44,7 @@ def addMarkup(kind: str, name: str) -> Node:
 
 def addLabels(name: str, sliceNode: Node) -> Node:
     """Points that only name things in one view. They are neither listed nor saved."""
-    labels = addNode("vtkMRMLMarkupsFiducialNode", name, hidden=True)
+    labels = addNode(_POINTS, name, hidden=True)
     labels.SetLocked(True)
     labels.SetSaveWithScene(False)
     labels.CreateDefaultDisplayNodes()
@@ -60,15 +61,20 @@ def removeMarkup(markup: Node) -> None:
     removeNodes([*referenced(markup, "ellipse"), markup])
 
 
+def placedPoints(markup: Node) -> list[tuple[str, Sequence[float]]]:
+    """The label and RAS position of each."""
+    return [
+        (markup.GetNthControlPointLabel(index), markup.GetNthControlPointPositionWorld(index))
+        for index in range(markup.GetNumberOfControlPoints())
+        if markup.GetNthControlPointPositionStatus(index) == markup.PositionDefined
+    ]
+
+
 def isPlaced(markup: Node) -> bool:
-    if markup.IsA("vtkMRMLMarkupsROINode"):
-        return bool(
-            markup.GetNumberOfDefinedControlPoints()
-            == markup.GetNumberOfControlPoints()
-            > 0
-            < max(markup.GetSize())
-        )
-    return bool(markup.GetNumberOfDefinedControlPoints())
+    placed = markup.GetNumberOfDefinedControlPoints()
+    if markup.IsA(_REGION):
+        return bool(0 < placed == markup.GetNumberOfControlPoints() and max(markup.GetSize()) > 0)
+    return bool(placed)
 
 
 def markOf(markup: Node, grid: Grid) -> Mark:
@@ -77,9 +83,7 @@ def markOf(markup: Node, grid: Grid) -> Mark:
     if kind == Seed.kind:
         numbers = flipRasLps(markup.GetNthControlPointPositionWorld(0))
     else:
-        corners = (
-            np.array([[*corner, 2] for corner in product(*((-size, size) for size in markup.GetSize()))]) / 2
-        )
+        corners = [[*np.multiply(signs, markup.GetSize()), 1] for signs in product((-0.5, 0.5), repeat=3)]
         cornersRas = corners @ slicer.util.arrayFromVTKMatrix(markup.GetObjectToWorldMatrix())[:3].T
         pixels = grid.to_index(flipRasLps(cornersRas))[:, :0:-1]
         low, high = pixels.min(axis=0), pixels.max(axis=0)
@@ -106,41 +110,29 @@ def place(markup: Node, mark: Mark, grid: Grid) -> None:
 
 def drawnByUser() -> list[Node]:
     """The scene's points, closed curves and regions that were placed in the Markups module."""
-    kinds = [f"vtkMRMLMarkups{kind}Node" for kind in ("Fiducial", "ClosedCurve", "ROI")]
-    return [
-        node
-        for kind in kinds
-        for node in slicer.util.getNodesByClass(kind)
-        if isPlaced(node) and not (node.GetAttribute(KIND_ATTRIBUTE) or node.GetHideFromEditors())
-    ]
+    kinds = _POINTS, "vtkMRMLMarkupsClosedCurveNode", _REGION
+    placed = filter(isPlaced, (node for kind in kinds for node in slicer.util.getNodesByClass(kind)))
+    return [node for node in placed if not (node.GetAttribute(KIND_ATTRIBUTE) or node.GetHideFromEditors())]
 
 
-def write(markup: Node, toExam: np.ndarray, path: Path) -> None:
+def write(markup: Node, fromExam: np.ndarray, path: Path) -> None:
     """As Slicer's own file, but through every transform, for the library's reader."""
-    rasToExam = toExam @ np.diag([-1.0, -1, 1, 1])
+    rasToExam = np.linalg.inv(fromExam) @ RAS_LPS
     points = [
-        {
-            "label": markup.GetNthControlPointLabel(index),
-            "position": (rasToExam @ [*markup.GetNthControlPointPositionWorld(index), 1])[:3].tolist(),
-        }
-        for index in range(markup.GetNumberOfControlPoints())
-        if markup.GetNthControlPointPositionStatus(index) == markup.PositionDefined
+        {"label": label, "position": (rasToExam @ [*ras, 1])[:3].tolist()}
+        for label, ras in placedPoints(markup)
     ]
     stored = {"type": markup.GetMarkupType(), "name": markup.GetName(), "controlPoints": points}
-    if markup.IsA("vtkMRMLMarkupsROINode"):
+    if markup.IsA(_REGION):
         matrix = rasToExam @ slicer.util.arrayFromVTKMatrix(markup.GetObjectToWorldMatrix())
-        stored |= {
-            "center": matrix[:3, 3].tolist(),
-            "orientation": matrix[:3, :3].tolist(),
-            "size": markup.GetSize(),
-        }
+        stored |= {"center": matrix[:3, 3].tolist(), "orientation": matrix[:3, :3].tolist()}
+        stored["size"] = markup.GetSize()
     path.write_text(json.dumps({"markups": [stored | {"coordinateSystem": "LPS"}]}), encoding="utf-8")
 
 
 def centreOf(markup: Node) -> np.ndarray:
     """In RAS."""
-    isRegion = markup.IsA("vtkMRMLMarkupsROINode")
-    return np.array(markup.GetCenterWorld() if isRegion else markup.GetNthControlPointPositionWorld(0))
+    return np.array(markup.GetCenterWorld() if markup.IsA(_REGION) else placedPoints(markup)[0][1])
 
 
 def drawEllipse(markup: Node, mark: Ellipse, grid: Grid) -> None:
@@ -158,31 +150,24 @@ def drawEllipse(markup: Node, mark: Ellipse, grid: Grid) -> None:
         display.SetSliceDisplayModeToProjection()
         markup.SetNodeReferenceID("ellipse", model.GetID())
         model.SetNodeReferenceID(KIND_ATTRIBUTE, markup.GetID())
-        model.SetAttribute(KIND_ATTRIBUTE, "")
-    drawn = str((mark, grid.corners_lps().round(2).tolist()))
-    if model.GetAttribute(KIND_ATTRIBUTE) != drawn or model.GetPolyData() is None:
-        model.SetAttribute(KIND_ATTRIBUTE, drawn)
-        angles = np.linspace(0, 2 * np.pi, 73)
-        rows, columns = (
-            mark.centre_y + mark.radius_y * np.sin(angles),
-            mark.centre_x + mark.radius_x * np.cos(angles),
-        )
-        line = vtk.vtkPolyLineSource()
-        line.SetNumberOfPoints(len(angles))
-        for index, point in enumerate(flipRasLps(grid.to_lps(np.column_stack([0 * angles, rows, columns])))):
-            line.SetPoint(index, *point)
-        line.Update()
-        model.SetAndObservePolyData(line.GetOutput())
+        model.SetAttribute(KIND_ATTRIBUTE, mark.kind)
+    angles = np.linspace(0, 2 * np.pi, 73)
+    rows = mark.centre_y + mark.radius_y * np.sin(angles)
+    columns = mark.centre_x + mark.radius_x * np.cos(angles)
+    line = vtk.vtkPolyLineSource()
+    line.SetNumberOfPoints(len(angles))
+    for index, point in enumerate(flipRasLps(grid.to_lps(np.column_stack([0 * angles, rows, columns])))):
+        line.SetPoint(index, *point)
+    line.Update()
+    model.SetAndObservePolyData(line.GetOutput())
 
 
 def removeOrphanEllipses() -> None:
     """Those whose region was deleted in the Data module."""
-    models = slicer.util.getNodesByClass("vtkMRMLModelNode")
-    removeNodes(
-        each
-        for each in models
-        if each.GetAttribute(KIND_ATTRIBUTE) and not each.GetNodeReference(KIND_ATTRIBUTE)
-    )
+    models = [
+        each for each in slicer.util.getNodesByClass("vtkMRMLModelNode") if each.GetAttribute(KIND_ATTRIBUTE)
+    ]
+    removeNodes(each for each in models if not each.GetNodeReference(KIND_ATTRIBUTE))
 
 
 def startPlacing(markup: Node) -> None:

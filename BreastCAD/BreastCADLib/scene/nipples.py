@@ -6,17 +6,17 @@ import numpy as np
 import slicer
 
 from . import markups
-from .geometry import flipRasLps
 from .nodes import Node, fileBeside, rename
 from .state import Case
+from .volumes import flipRasLps
 
 SETTING = "nipple_lps"
 _SEEN_ATTRIBUTE = "BreastCAD.Positions"
 SAME_PLACE_MM = 0.05
 
 
-def points(case: Case, *, create: bool = False) -> Node | None:
-    if create and case.landmarks is None:
+def ensurePoints(case: Case) -> Node:
+    if case.landmarks is None:
         node = slicer.modules.markups.logic().AddNewMarkupsNode("vtkMRMLMarkupsFiducialNode")
         rename(node, f"{case.name} nipples")
         fileBeside(node, case.views[0])
@@ -26,14 +26,14 @@ def points(case: Case, *, create: bool = False) -> Node | None:
         node.GetDisplayNode().SetSelectedColor(1.0, 0.45, 0.75)
         node.GetDisplayNode().SetGlyphScale(2)
         node.GetDisplayNode().SetTextScale(2.2)
-        case.setLandmarks(node)
+        case.setDrawn("landmarks", 0, node)
     return case.landmarks
 
 
 def show(case: Case) -> None:
     """Put the points where the last analysis had the nipples."""
     found = case.results.get("landmarks", {})
-    if node := points(case, create=bool(found)):
+    if node := ensurePoints(case) if found else case.landmarks:
         with slicer.util.NodeModify(node):
             node.RemoveAllControlPoints()
             for name, lps in found.items():
@@ -43,7 +43,7 @@ def show(case: Case) -> None:
 
 def follow(case: Case) -> None:
     """State the points that the user has moved or placed. The others stay the computer's."""
-    if (node := points(case)) is None:
+    if (node := case.landmarks) is None:
         return
     before, now = json.loads(node.GetAttribute(_SEEN_ATTRIBUTE) or "[]"), _positions(node)
     moved = [point for point in now if not _isAmong(point, before)]
@@ -56,11 +56,7 @@ def follow(case: Case) -> None:
 
 
 def _positions(node: Node) -> list[list[float]]:
-    return [
-        flipRasLps(node.GetNthControlPointPositionWorld(index)).round(2).tolist()
-        for index in range(node.GetNumberOfControlPoints())
-        if node.GetNthControlPointPositionStatus(index) == node.PositionDefined
-    ]
+    return [flipRasLps(position).round(2).tolist() for _, position in markups.placedPoints(node)]
 
 
 def _isAmong(point: list[float], others: list[list[float]]) -> bool:

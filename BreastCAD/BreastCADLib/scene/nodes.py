@@ -1,11 +1,9 @@
-"""Adding, removing and filing nodes, and keeping JSON in them."""
+"""Adding, finding, removing and filing nodes."""
 
-import json
-import os
 import secrets
 import string
 from collections.abc import Iterable
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 import slicer
 
@@ -13,27 +11,7 @@ from BreastCADLogic.core.errors import InputError
 
 Node = Any
 """A `vtkMRMLNode`. Slicer's wrappers carry no types."""
-Value = TypeVar("Value")
 _TAG_ATTRIBUTE = "BreastCAD.Tag"
-
-
-class Stored(Generic[Value]):
-    """An attribute that lives as JSON in its owner's `node`, so a saved scene keeps it to the last digit.
-
-    Reading gives a copy: assign to change it.
-    """
-
-    def __init__(self, default: Value) -> None:
-        self._default = json.dumps(default)
-
-    def __set_name__(self, owner: type, name: str) -> None:
-        self._name = name
-
-    def __get__(self, owner: Any, ownerType: type) -> Value:
-        return json.loads(owner.node.GetParameter(self._name) or self._default)
-
-    def __set__(self, owner: Any, value: Value) -> None:
-        owner.node.SetParameter(self._name, json.dumps(value, default=os.fspath))
 
 
 def addNode(className: str, name: str, *, hidden: bool = False) -> Node:
@@ -43,6 +21,18 @@ def addNode(className: str, name: str, *, hidden: bool = False) -> Node:
     if isSavedToFile(node):
         rename(node, name)
     return slicer.mrmlScene.AddNode(node)
+
+
+def singleton(className: str, tag: str) -> Node:
+    """It is added if the scene lacks it."""
+    node = slicer.mrmlScene.GetSingletonNode(tag, className)
+    if node is None:
+        node = getattr(slicer, className)()
+        node.SetSingletonTag(tag)
+        node.SetName(tag)
+        node.SetAttribute("ModuleName", tag)
+        node = slicer.mrmlScene.AddNode(node)
+    return node
 
 
 def isSavedToFile(node: Node) -> bool:
@@ -69,18 +59,16 @@ def isInScene(node: Node) -> bool:
     return bool(slicer.mrmlScene.IsNodePresent(node))
 
 
-def removeNodes(nodes: Iterable[Node]) -> None:
+def removeNodes(nodes: Iterable[Node | None]) -> None:
     """Remove nodes with their display and storage nodes."""
-    for node in list(nodes):
-        companions = referenced(node, "display") + referenced(node, "storage")
-        for each in (node, *companions):
-            if isInScene(each):
-                slicer.mrmlScene.RemoveNode(each)
+    for node in list(filter(None, nodes)):
+        for each in filter(isInScene, (node, *referenced(node, "display"), *referenced(node, "storage"))):
+            slicer.mrmlScene.RemoveNode(each)
 
 
-def referenced(node: Node, role: str) -> list[Node]:
+def referenced(node: Node, role: str, className: str = "vtkMRMLNode") -> list[Node]:
     targets = (node.GetNthNodeReference(role, n) for n in range(node.GetNumberOfNodeReferences(role)))
-    return [target for target in targets if target is not None]
+    return [target for target in targets if target is not None and target.IsA(className)]
 
 
 def setReferenced(node: Node, role: str, targets: Iterable[Node]) -> None:
@@ -90,40 +78,42 @@ def setReferenced(node: Node, role: str, targets: Iterable[Node]) -> None:
             node.AddNodeReferenceID(role, target.GetID())
 
 
-def putInFolder(nodes: Iterable[Node], folder: int, name: str, beside: Node | None = None) -> None:
-    """File nodes in a folder of the Data module. Folder 0 makes a new one, under the study of `beside`."""
-    hierarchy = dataTree()
-    isFiled = beside and patientOf(beside)
-    parent = hierarchy.GetItemParent(hierarchy.GetItemByDataNode(beside)) if isFiled else 0
-    folder = folder or hierarchy.CreateFolderItem(parent or hierarchy.GetSceneItemID(), name)
-    hierarchy.SetItemName(folder, name)
-    hierarchy.SetItemAttribute(folder, "BreastCAD", "results")
+def setFolder(owner: Node, role: str, nodes: list[Node], name: str, beside: Node | None = None) -> None:
+    """Make `nodes` the owner's in a role, in one folder of the Data module. Its others are removed.
+
+    A new folder goes under the study of `beside`.
+    """
+    tree, earlier = dataTree(), referenced(owner, role)
+    folder = folderOf(earlier) or tree.CreateFolderItem(_studyOf(beside) or tree.GetSceneItemID(), name)
+    tree.SetItemName(folder, name)
+    tree.SetItemAttribute(folder, "BreastCAD", "results")
     for node in nodes:
         if not node.GetHideFromEditors():
             # Slicer gives a new node its item at once, except during a batch of changes.
-            item = hierarchy.GetItemByDataNode(node) or hierarchy.CreateItem(folder, node)
-            hierarchy.SetItemParent(item, folder)
+            tree.SetItemParent(tree.GetItemByDataNode(node) or tree.CreateItem(folder, node), folder)
+    setReferenced(owner, role, nodes)
+    removeNodes(node for node in earlier if node not in nodes)
+    if not nodes:
+        tree.RemoveItem(folder, False, False)
 
 
 def folderOf(nodes: Iterable[Node]) -> int:
     """The results folder that holds any of `nodes`, or 0. Its number does not survive saving."""
-    hierarchy = dataTree()
-    parents = (hierarchy.GetItemParent(item) for item in map(hierarchy.GetItemByDataNode, nodes) if item)
-    return next((parent for parent in parents if hierarchy.GetItemAttribute(parent, "BreastCAD")), 0)
+    tree = dataTree()
+    parents = (tree.GetItemParent(item) for item in map(tree.GetItemByDataNode, nodes) if item)
+    return next((parent for parent in parents if tree.GetItemAttribute(parent, "BreastCAD")), 0)
 
 
 def fileBeside(node: Node, volume: Node) -> None:
     """List a node under the patient and study of a volume, as Slicer does with what is drawn on one."""
-    hierarchy = dataTree()
-    if (item := hierarchy.GetItemByDataNode(node)) and patientOf(volume):
-        hierarchy.SetItemParent(item, hierarchy.GetItemParent(hierarchy.GetItemByDataNode(volume)))
+    if (item := dataTree().GetItemByDataNode(node)) and (study := _studyOf(volume)):
+        dataTree().SetItemParent(item, study)
 
 
-def patientOf(node: Node) -> int:
+def patientOf(node: Node | None) -> int:
     """The patient under whom the Data module lists a node, or 0. The DICOM module files each series so."""
-    hierarchy = dataTree()
-    item = hierarchy.GetItemByDataNode(node)
-    return item and hierarchy.GetItemAncestorAtLevel(item, "Patient")
+    item = dataTree().GetItemByDataNode(node) if node else 0
+    return item and dataTree().GetItemAncestorAtLevel(item, "Patient")
 
 
 def isSamePatient(node: Node, other: Node) -> bool:
@@ -131,7 +121,7 @@ def isSamePatient(node: Node, other: Node) -> bool:
     return node is other or patientOf(node) == patientOf(other) != 0
 
 
-def checkOnePatient(nodes: Iterable[Node]) -> None:
+def checkOnePatient(*nodes: Node | None) -> None:
     """Refuse nodes that are known to be different patients'."""
     if len(set(map(patientOf, nodes)) - {0}) > 1:
         raise InputError(
@@ -143,3 +133,7 @@ def checkOnePatient(nodes: Iterable[Node]) -> None:
 def dataTree() -> Node:
     """The scene's own getter returns that of a closed scene for as long as anything refers to it."""
     return slicer.vtkMRMLSubjectHierarchyNode.ResolveSubjectHierarchy(slicer.mrmlScene)
+
+
+def _studyOf(node: Node | None) -> int:
+    return patientOf(node) and dataTree().GetItemParent(dataTree().GetItemByDataNode(node))

@@ -1,34 +1,19 @@
 """A case's results as nodes in one folder of the scene, and whether they still match their inputs."""
 
 import hashlib
-from collections import defaultdict
 from contextlib import suppress
 from functools import cache
-from itertools import filterfalse
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from BreastCADLogic.case.finding import main_measurements
-from BreastCADLogic.case.measurement import Plot, PlotLine
 from BreastCADLogic.case.multiparametric import assessments_of
-from BreastCADLogic.case.result_files import lesion_from_json, plain_json
-from BreastCADLogic.case.results import LesionResult
+from BreastCADLogic.case.result_files import plain_json
 from BreastCADLogic.core.errors import InputError
-from BreastCADLogic.core.formatting import NOT_MEASURED, format_measurement, format_percent
-from BreastCADLogic.core.scores import Score
-from BreastCADLogic.features.pretrained.weights import is_pretrained
-from BreastCADLogic.modalities import catalogue_of
 from BreastCADLogic.worker.handover import Analysis
-from BreastCADLogic.worker.process import Worker
 
-from . import frames, images, lesions, maps, tables
-from .exams import toExam
-from .geometry import moved
-from .nodes import Node, dataTree, folderOf, putInFolder, removeNodes, setReferenced
+from . import contents, frames, lesions, maps, nipples, tables
+from .nodes import Node, removeNodes, setFolder
 from .state import Case
-from .task import Steps
 
 ROLE_ATTRIBUTE = "BreastCAD.Role"
 """On tables and charts: one of `_TABLES`, or a plot's number, a slash and its lesion's name."""
@@ -39,18 +24,16 @@ _TABLES = ("measurements", "features", "scores")
 
 def signature(case: Case) -> dict[str, Any]:
     """All that the numbers depend on. Findings, but for the lesion type, feed only the published rules."""
-    described = lesions.describeInputs(lesions.chosenLesions(case))
-    # A lesion of no stated type is measured as a mass.
-    types = {
-        name: own.get("lesion_type")
-        for name, own in case.findings.items()
-        if own.get("lesion_type") != "mass"
-    }
+    outlines: dict[str, list[str]] = {}
+    for lesion in lesions.chosenLesions(case):
+        outlines.setdefault(lesion.name, []).append(lesion.signature)
+    types = {name: case.findings.get(name, {}).get("lesion_type") for name in outlines}
     return {
-        "exam": frames.examDigest([*case.examNodes, *case.companions.values()]),
-        "outlines": described,
+        "exam": frames.examDigest(case.images),
+        "outlines": outlines,
         "settings": case.settings,
-        "lesion types": {name: types.get(name) for name in described},
+        # A lesion of no stated type is measured as a mass.
+        "lesion types": {name: None if kind == "mass" else kind for name, kind in types.items()},
         "model": case.model,
         "covariates": case.covariates or None,
         "prevalence": case.prevalence,
@@ -79,57 +62,45 @@ def staleReason(case: Case) -> str:
 
 def markIfStale(case: Case) -> None:
     """Say so in the nodes' names, which show wherever the results do."""
-    nodes, suffix = case.resultNodes, STALE_SUFFIX if staleReason(case) else ""
-    shown = [node for node in nodes if not node.GetHideFromEditors()]
+    suffix = STALE_SUFFIX if staleReason(case) else ""
+    shown = [node for node in case.resultNodes if not node.GetHideFromEditors()]
     if any(node.GetName().endswith(STALE_SUFFIX) != bool(suffix) for node in shown):
         for node in shown:
             node.SetName(node.GetName().removesuffix(STALE_SUFFIX) + suffix)
-            if node.IsA("vtkMRMLPlotChartNode"):
+            if node.IsA(tables.CHART):
                 node.SetTitle(node.GetName())
-        if folder := folderOf(nodes):
-            putInFolder([], folder, f"{case.name} results{suffix}")
+        setFolder(case.node, "result", case.resultNodes, f"{case.name} results{suffix}")
         refillTables(case)
 
 
-def loadResults(case: Case, worker: Worker, reply: Analysis, inputs: dict[str, Any]) -> Steps[None]:
-    """Replace the case's results. Until the last step the earlier ones stand, and a cancel leaves them."""
-    document, arriving, added = reply.document, [], []
-    grids = [
-        moved(grid, np.linalg.inv(toExam(case, entry["view"])))
-        for entry, grid in zip(document["maps"], reply.map_grids, strict=True)
-    ]
-    for entry, offer in zip(document["maps"], reply.map_voxels, strict=True):
-        arriving.append(maps.MapVoxels(offer, maps.mapNode(case, entry["name"], entry["view"])))
-    yield "Loading the maps"
-    yield from images.fetch(worker, [plane for voxels in arriving for plane in voxels.wanted])
-
-    marking = " (synthetic)" if document["synthetic"] else ""
+def load(case: Case, reply: Analysis, inputs: dict[str, Any]) -> None:
+    """Replace the case's results, which came from `inputs`. If that fails, the earlier ones stand."""
+    document, added = reply.document, []
+    marking = " (synthetic)" * document["synthetic"]
     try:
-        for entry, voxels, grid in zip(document["maps"], arriving, grids, strict=True):
-            view = f", view {entry['view'] + 1}" if case.viewNodes[1:] else ""
-            added += maps.addMap(entry, voxels.finish(), grid, f"{entry['title']}{view}{marking}")
-        for role in _TABLES:
-            added.append(_addTable(case, role, marking))
-        for role, (name, plot) in _plots(document).items():
+        for entry, image in zip(document["maps"], reply.maps, strict=True):
+            added += maps.addMap(case, entry, image, marking)
+        added += [_addTable(case, role, marking) for role in _TABLES]
+        for role, (name, plot) in contents.plots(document).items():
             chart, *parts = tables.addChart(plot, name + marking)
             chart.SetAttribute(ROLE_ATTRIBUTE, role)
             added += [chart, *parts]
     except BaseException:
         removeNodes(added)
         raise
-    earlier = case.resultNodes
-    putInFolder(added, folderOf(earlier), f"{case.name} results", case.views[0])
-    setReferenced(case.node, "result", added)
-    removeNodes(earlier)
+    setFolder(case.node, "result", added, f"{case.name} results", case.views[0])
     case.results, case.analyzed, case.damage = document, inputs, ""
     reassess(case)
+    if document["searched"]:
+        lesions.addCandidates(case, reply.outlines)
+        case.analyzed |= {part: signature(case)[part] for part in ("outlines", "lesion types")}
+    lesions.showOutlines(case, reply.outlines)
+    nipples.show(case)
+    markIfStale(case)
 
 
 def clear(case: Case) -> None:
-    folder = folderOf(case.resultNodes)
-    removeNodes(case.resultNodes)
-    if folder:
-        dataTree().RemoveItem(folder, False, False)
+    setFolder(case.node, "result", [], "")
     case.results, case.analyzed = {}, {}
 
 
@@ -148,32 +119,27 @@ def reassess(case: Case) -> None:
 
 def refillTables(case: Case) -> None:
     """From the exact results, since saving a scene rounds its tables to six digits."""
-    document = case.results
-    plots = _plots(document)
-    if document and table(case, "measurements") is None:  # Release 0.1 had none.
+    if not (document := case.results):
+        return
+    if table(case, "measurements") is None:  # Release 0.1 had none.
         added = _addTable(case, "measurements", " (synthetic)" * document["synthetic"])
-        putInFolder([added], folderOf(case.resultNodes), f"{case.name} results")
-        case.node.AddNodeReferenceID("result", added.GetID())
+        setFolder(case.node, "result", [*case.resultNodes, added], f"{case.name} results")
+    plots = contents.plots(document)
     for node in case.resultNodes:
         role = node.GetAttribute(ROLE_ATTRIBUTE)
         if role == "measurements":
             heading = "OUT OF DATE: analyze again" if node.GetName().endswith(STALE_SUFFIX) else "Measurement"
-            tables.fillTable(node, _readableColumns(document, heading))
-        elif role == "features":
-            tables.fillTable(node, _featureColumns(document))
-        elif role == "scores":
+            tables.fillTable(node, contents.measurementRows(case, heading))
+        elif role in _TABLES:
             tables.fillTable(
-                node, tables.byColumn([_scoreRow(lesion) for lesion in byName(document).values()])
+                node, contents.featureRows(case) if role == "features" else contents.scoreRows(case)
             )
         elif role in plots:
             tables.fillChart(node, plots[role][1])
 
 
-def byName(document: dict[str, Any]) -> dict[str, LesionResult]:
-    return {stored["name"]: lesion_from_json(stored) for stored in document.get("lesions", ())}
-
-
 def table(case: Case, role: str) -> Node | None:
+    """The case's table of "measurements", "features" or "scores"."""
     return next((node for node in case.resultNodes if node.GetAttribute(ROLE_ATTRIBUTE) == role), None)
 
 
@@ -190,11 +156,10 @@ def _addTable(case: Case, role: str, marking: str) -> Node:
 
 def _fileDigests(case: Case) -> dict[str, str]:
     """Of the files that the case names, by title: one may be edited, or trained again, where it lies."""
-    options = case.options
+    options, digests = case.options, {}
     named = {
-        options[name].title: value for name, value in case.settings.items() if options[name].kind == "path"
+        options[name].title: path for name, path in case.settings.items() if options[name].kind == "path"
     }
-    digests = {}
     for title, name in (named | {"Model": case.model}).items():
         with suppress(OSError):
             if name and (path := Path(name)).is_file():
@@ -206,96 +171,3 @@ def _fileDigests(case: Case) -> dict[str, str]:
 def _digestAt(path: Path, changedAt: int) -> str:
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()[:16]
-
-
-def _plots(document: dict[str, Any]) -> dict[str, tuple[str, Plot]]:
-    """Each chart's name and content, by its role."""
-    found = {}
-    for lesion in byName(document).values():
-        placed = [_placeAmongCases(score) for score in lesion.scores if score.benign_quantiles]
-        for number, plot in enumerate(lesion.plots + placed):
-            found[f"{number}/{lesion.name}"] = (f"{lesion.name}: {plot.title}", plot)
-    return found
-
-
-def _placeAmongCases(score: Score) -> Plot:
-    def rising(title: str, quantiles: list[float]) -> PlotLine:
-        return PlotLine(
-            title, [100 * each for each in quantiles], np.linspace(0, 100, len(quantiles)).tolist()
-        )
-
-    kind = "phantoms" if score.synthetic else "proven cases"
-    series = [rising("Benign", score.benign_quantiles), rising("Malignant", score.malignant_quantiles)]
-    series.append(PlotLine("This lesion", [100 * score.probability] * 2, [0, 100]))
-    return Plot(f"Score among {kind}", "Score (%)", "Cases that scored lower (%)", series)
-
-
-def _readableColumns(document: dict[str, Any], heading: str) -> dict[str, list[Any]]:
-    """One column per lesion: its score, its main measurements, then the rest, each with its unit."""
-    catalogue, cells = catalogue_of(document["modality"]), {}
-    reasons: dict[str, dict[str, None]] = defaultdict(dict)
-    for lesion in byName(document).values():
-        own = {
-            "Synthetic score" if each.synthetic else "Probability of malignancy": format_percent(
-                each.probability
-            )
-            for each in lesion.scores[:1]
-        } | main_measurements(lesion)
-        for key in sorted(
-            filterfalse(is_pretrained, lesion.features),
-            key=lambda key: not (key in catalogue and catalogue[key].headline),
-        ):
-            title, unit = (catalogue[key].title, catalogue[key].unit) if key in catalogue else (key, "")
-            value = lesion.features[key]
-            own.setdefault(title, NOT_MEASURED if value is None else format_measurement(value, unit))
-            reasons[title][lesion.omitted.get(key, "")] = None
-        cells[lesion.name + " (lesion)" * (lesion.name in (heading, "Omitted because"))] = own
-    titles = list(dict.fromkeys(title for own in cells.values() for title in own))
-    # With a true minus sign, which no spreadsheet takes for a formula.
-    columns = {
-        name: [own.get(title, NOT_MEASURED).replace("-", "−") for title in titles]
-        for name, own in cells.items()
-    }
-    return {heading: titles, **columns, "Omitted because": [" ".join(reasons[title]) for title in titles]}
-
-
-def _featureColumns(document: dict[str, Any]) -> dict[str, list[Any]]:
-    """One row per feature, the main ones first, and one column per lesion."""
-    catalogue, stored = catalogue_of(document["modality"]), document["lesions"]
-    keys = list(
-        dict.fromkeys(key for lesion in stored for key in lesion["features"] if not is_pretrained(key))
-    )
-    keys.sort(key=lambda key: not (key in catalogue and catalogue[key].headline))
-    last = {
-        "Unit": [catalogue[key].unit if key in catalogue else "" for key in keys],
-        "Key": keys,
-        "Omitted because": [
-            " ".join(dict.fromkeys(each["omitted"][key] for each in stored if key in each["omitted"]))
-            for key in keys
-        ],
-    }
-    columns: dict[str, list[Any]] = {
-        "Feature": [catalogue[key].title if key in catalogue else key for key in keys]
-    }
-    for lesion in stored:
-        heading = lesion["name"] + (" (lesion)" if lesion["name"] in (*last, "Feature") else "")
-        columns[heading] = [lesion["features"].get(key) for key in keys]
-    return columns | last
-
-
-def _scoreRow(lesion: LesionResult) -> dict[str, Any]:
-    row: dict[str, Any] = {"Lesion": lesion.name}
-    for score in lesion.scores[:1]:
-        row |= {
-            "Synthetic score" if score.synthetic else "Probability of malignancy": score.probability,
-            "Assumed prevalence": score.prevalence,
-            "BI-RADS band": score.category or "",
-            "Model": score.model,
-            "Trained on": score.origin,
-        }
-    if not lesion.scores:
-        row["No score because"] = (
-            " ".join(dict.fromkeys(lesion.scores_withheld.values())) or "No model was chosen."
-        )
-    row |= {assessment.title: assessment.value for assessment in lesion.assessments}
-    return row | {"Warnings": " ".join(lesion.warnings)}

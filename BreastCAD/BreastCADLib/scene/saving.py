@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable
 from typing import Any
 
 import numpy as np
@@ -11,9 +11,10 @@ import slicer
 
 from BreastCADLogic.core.errors import InputError
 
-from . import frames, layouts, lesions, maps, markups, results
+from . import frames, layouts, lesions, maps, markups, results, validation
 from .nodes import Node, isSavedToFile, plainName, referenced, removeNodes, rename
 from .state import KEY_ATTRIBUTE, Case, cases
+from .volumes import pixelsOf
 
 _KINDS_OF_FILE = ("Volume", "Sequence", "Segmentation", "Markups", "Table")
 _LOST = "The saved scene did not keep its {}, or mixed them up with others of the same name."
@@ -28,7 +29,7 @@ def keepNamesApart() -> None:
             rename(node, plainName(node))
 
 
-def restore() -> None:
+def restore(*event: object) -> None:
     """After loading: take from each case what is not its own, and rebuild what Slicer does not save."""
     suspects = _suspects()
     for case in cases():
@@ -39,17 +40,16 @@ def restore() -> None:
         if lost:
             case.damage = _LOST.format(" and ".join(lost))
         for node in _nodesOf(case):
-            if not node.IsA("vtkMRMLStorableNode"):
-                continue
             if node.GetHideFromEditors():
                 # Save skips hidden nodes, yet the scene would go on naming their files.
                 removeNodes(referenced(node, "storage"))
-            elif node in case.resultNodes and node.GetName() == plainName(node):
+            elif isSavedToFile(node) and node in case.resultNodes and node.GetName() == plainName(node):
                 rename(node, node.GetName().removesuffix(results.STALE_SUFFIX))
         results.refillTables(case)
         results.markIfStale(case)
         if layouts.shownTable() in case.resultNodes:
             layouts.showTable(results.table(case, "measurements"))
+    validation.refill()
     keepNamesApart()
 
 
@@ -89,7 +89,7 @@ def _content(node: Node) -> Hashable:
     if node.IsA("vtkMRMLMarkupsNode") and markups.isPlaced(node):
         return tuple(markups.centreOf(node))
     if node.GetAttribute(frames.RESULT_ATTRIBUTE) and maps.isIntact(node) is None:
-        pixels = np.nan_to_num(frames.pixelsOf(node))
+        pixels = np.nan_to_num(pixelsOf(node))
         return np.ptp(pixels) > 0 and hash(pixels.tobytes())
     return None
 
@@ -97,41 +97,36 @@ def _content(node: Node) -> Hashable:
 def _dropInputs(case: Case, suspects: set[Node]) -> list[str]:
     """A suspect stays only if it is as it was when the case was analysed."""
     lost, analyzed = [], case.analyzed
-    images = [*case.examNodes, *case.companions.values()]
-    if analyzed and suspects & set(images) and frames.examDigest(images) != analyzed["exam"]:
+    if analyzed and suspects & set(case.images) and frames.examDigest(case.images) != analyzed["exam"]:
         case.setExamNodes([])
         lost.append("images")
     before = analyzed.get("outlines", {})
     for lesion in lesions.allLesions(case) if suspects & set(case.drawings()) else ():
-        if lesions.describeInputs([lesion])[lesion.name][0] in before.get(lesion.name, ()):
+        if lesion.signature in before.get(lesion.name, ()):
             continue
         if lesion.markup in suspects:
             markups.removeMarkup(lesion.markup)
             lost.append("marks")
         if case.segmentation(lesion.view) in suspects:
-            case.setSegmentation(lesion.view, None)
+            case.setDrawn("segmentation", lesion.view)
             lost.append("outlines")
     return list(dict.fromkeys(lost))
 
 
 def _dropMaps(case: Case, suspects: set[Node]) -> list[str]:
-    wrong = list(_wrongMaps(case, suspects))
-    removeNodes(wrong)
-    return ["maps"] if wrong else []
-
-
-def _wrongMaps(case: Case, suspects: set[Node]) -> Iterator[Node]:
-    for entry in case.results.get("maps", ()):
+    lost = []
+    for entry in case.maps:
         if volume := maps.mapNode(case, entry["name"], entry["view"]):
             isIntact = maps.isIntact(volume)
             if isIntact is False or (isIntact is None and (volume in suspects or _isAstray(case, entry))):
-                yield volume
+                removeNodes([volume])
+                lost = ["maps"]
+    return lost
 
 
 def _isAstray(case: Case, entry: dict[str, Any]) -> bool:
     """Whether a map lies off its exam's voxels, as one does that another scene's has overwritten."""
-    images = [*case.examNodes, *case.companions.values()]
-    if entry["projection"] or not images or frames.examDigest(images) != case.analyzed["exam"]:
+    if entry["projection"] or not case.images or frames.examDigest(case.images) != case.analyzed["exam"]:
         return False
     exam, grid = case.grid(entry["view"]), frames.worldGrid(maps.mapNode(case, entry["name"], entry["view"]))
     ends = exam.to_index(grid.to_lps(np.outer([0, 1], np.subtract(grid.shape, 1))))

@@ -13,12 +13,10 @@ from BreastCADLogic.imaging.alignment import align_mask
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.mask import Mask
 
-from .geometry import gridOfImage, ijkToRas, moved, toWorld
-from .nodes import Node, addNode, fileBeside
+from .nodes import Node, addNode, fileBeside, singleton
+from .volumes import gridOfImage, ijkToRas, moved, toWorld
 
 LABELMAP = slicer.vtkSegmentationConverter.GetBinaryLabelmapRepresentationName()
-CANDIDATE_TAG = "BreastCAD.Candidate"
-_EDITOR_TAG = "SegmentEditor"
 _lastMasks: dict[tuple[str, str], tuple[object, Mask | None]] = {}
 """The panel asks at every refresh, and only the segment that is being painted has changed."""
 
@@ -42,19 +40,9 @@ def ensureGeometry(segmentation: Node, volume: Node) -> None:
         segmentation.SetReferenceImageGeometryParameterFromVolumeNode(volume)
 
 
-def drawnOn(segmentation: Node) -> Node | None:
-    """The volume whose grid it took."""
-    return segmentation.GetNodeReference(segmentation.GetReferenceImageGeometryReferenceRole())
-
-
 def pointEditorAt(segmentation: Node, volume: Node) -> Node:
     """Set what Segment Editor opens on, and return its settings."""
-    className = "vtkMRMLSegmentEditorNode"
-    settings = slicer.mrmlScene.GetSingletonNode(_EDITOR_TAG, className)
-    if settings is None:
-        settings = getattr(slicer, className)()
-        settings.SetSingletonTag(_EDITOR_TAG)
-        settings = slicer.mrmlScene.AddNode(settings)
+    settings = singleton("vtkMRMLSegmentEditorNode", "SegmentEditor")
     with slicer.util.NodeModify(settings):
         if settings.GetSegmentationNode() is not segmentation:
             settings.SetSelectedSegmentID(None)
@@ -65,17 +53,8 @@ def pointEditorAt(segmentation: Node, volume: Node) -> Node:
     return settings
 
 
-def candidateDigest(segmentation: Node, segmentId: str) -> str:
-    """That of a segment's voxels when the computer found them; empty for any other segment."""
-    digest = vtk.reference("")
-    segmentation.GetSegmentation().GetSegment(segmentId).GetTag(CANDIDATE_TAG, digest)
-    return str(digest)
-
-
-def segmentNames(segmentation: Node | None) -> dict[str, str]:
-    """By segment ID, in the order of Segment Editor's list."""
-    segments = segmentation.GetSegmentation() if segmentation else None
-    return {key: segments.GetSegment(key).GetName() for key in segments.GetSegmentIDs()} if segments else {}
+def segmentOf(segmentation: Node, segmentId: str) -> Node:
+    return segmentation.GetSegmentation().GetSegment(segmentId)
 
 
 def maskOf(segmentation: Node, segmentId: str, grid: Grid) -> Mask | None:
@@ -100,22 +79,19 @@ def _exportMask(segmentation: Node, segmentId: str, grid: Grid) -> Mask | None:
     inside = vtk_to_numpy(labelmap.GetPointData().GetScalars()).reshape(drawnGrid.shape)
     if not inside.any():
         return None
-    name = segmentation.GetSegmentation().GetSegment(segmentId).GetName()
-    return align_mask(Mask.from_voxels(inside, drawnGrid), grid, name)
+    return align_mask(Mask.from_voxels(inside, drawnGrid), grid, segmentOf(segmentation, segmentId).GetName())
 
 
 def _changedAt(segmentation: Node, segmentId: str) -> tuple[int, ...]:
     segments = segmentation.GetSegmentation()
     segment, parent = segments.GetSegment(segmentId), segmentation.GetParentTransformNode()
     source = segment.GetRepresentation(segments.GetSourceRepresentationName())
-    return (
-        segment.GetMTime(),
-        source.GetMTime() if source else 0,
-        parent.GetTransformToWorldMTime() if parent else 0,
-    )
+    return segment.GetMTime(), source and source.GetMTime(), parent and parent.GetTransformToWorldMTime()
 
 
-def maskDigest(mask: Mask) -> str:
+def maskDigest(mask: Mask | None) -> str:
+    if mask is None:
+        return ""
     return hashlib.sha256(str(mask.window).encode() + np.packbits(mask.voxels).tobytes()).hexdigest()[:16]
 
 

@@ -1,32 +1,61 @@
 """All that the panel shows, in nodes, so that a saved scene restores it."""
 
+import json
+import os
 import secrets
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Generic, Literal, TypeVar
 
+import numpy as np
 import slicer
 
 from BreastCADLogic.case.contract import Modality
+from BreastCADLogic.case.result_files import lesion_from_json
+from BreastCADLogic.case.results import LesionResult
 from BreastCADLogic.core.errors import InputError
-from BreastCADLogic.core.options import Option, options_of
+from BreastCADLogic.core.options import Option, Role, options_of
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.modalities import load_modality, modality_names
+from BreastCADLogic.worker.handover import grid_from_json
 
 from . import frames
-from .nodes import Node, Stored, addNode, referenced, setReferenced
+from .nodes import Node, addNode, referenced, setReferenced, singleton
 
 FORMAT_VERSION = 1
 KEY_ATTRIBUTE = "BreastCAD.Key"
 """Tells nodes apart even when loading a scene renumbers them."""
-MODULE_NAME = "BreastCAD"
 _STATE_CLASS = "vtkMRMLScriptedModuleNode"
 _FORMAT_ATTRIBUTE = "BreastCAD.CaseFormat"
+Value = TypeVar("Value")
+
+
+class Stored(Generic[Value]):
+    """An attribute that lives as JSON in its owner's `node`, so a saved scene keeps it to the last digit.
+
+    Reading gives a copy: assign to change it.
+    """
+
+    def __init__(self, default: Value) -> None:
+        self._default = json.dumps(default)
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self._name = name
+
+    def __get__(self, owner: Any, ownerType: type) -> Value:
+        return json.loads(owner.node.GetParameter(self._name) or self._default)
+
+    def __set__(self, owner: Any, value: Value) -> None:
+        owner.node.SetParameter(self._name, json.dumps(value, default=os.fspath))
 
 
 @dataclass(unsafe_hash=True)
 class Case:
-    """One exam with its marks, settings and results. A scene holds any number."""
+    """One exam with its marks, settings and results. A scene holds any number.
+
+    Slicer rounds saved tables to six digits, so it keeps them as JSON in a hidden node, which is marked
+    `BreastCAD.CaseFormat` 1.
+    """
 
     node: Node
 
@@ -64,8 +93,16 @@ class Case:
         return load_modality(self.modalityName)
 
     @property
+    def isSeries(self) -> bool:
+        """Whether the exam is frames on one grid, rather than a picture for each view."""
+        return self.modality.frame_axis is not None
+
+    @property
     def options(self) -> dict[str, Option]:
         return options_of(self.modality.settings)
+
+    def optionsFor(self, *roles: Role) -> list[Option]:
+        return [option for option in self.options.values() if option.role in roles]
 
     @property
     def name(self) -> str:
@@ -79,7 +116,7 @@ class Case:
     def viewNodes(self) -> list[Node]:
         """For each view, the exam's node on which lesions show best."""
         nodes = self.examNodes
-        if self.modality.frame_axis and len(nodes) > 1:
+        if self.isSeries and len(nodes) > 1:
             return [nodes[min(self.backdropFrame, len(nodes) - 1)]]
         return nodes
 
@@ -100,56 +137,63 @@ class Case:
         return referenced(self.node, "result")
 
     @property
+    def measured(self) -> dict[str, LesionResult]:
+        """The lesions of the results, by name."""
+        return {stored["name"]: lesion_from_json(stored) for stored in self.results.get("lesions", ())}
+
+    @property
+    def maps(self) -> list[dict[str, Any]]:
+        """As the results describe them."""
+        return self.results.get("maps", [])
+
+    @property
     def companions(self) -> dict[str, Node]:
         """Volumes that stand in for the file of a setting, such as an elastogram, by the setting's name."""
         nodes = {name: self.node.GetNodeReference(f"file.{name}") for name in self.options}
         return {name: node for name, node in nodes.items() if node is not None}
 
+    @property
+    def images(self) -> list[Node]:
+        return [*self.examNodes, *self.companions.values()]
+
     def grid(self, view: int) -> Grid:
         return frames.worldGrid(self.viewNodes[view])
 
+    def fromExam(self, view: int) -> np.ndarray:
+        """From the worker's LPS coordinates to the scene's, which differ for a picture by its pixel size."""
+        if self.isSeries:
+            return np.eye(4)
+        examGrid = grid_from_json(self.description["grids"][view])
+        return self.grid(view).index_to_lps @ np.linalg.inv(examGrid.index_to_lps)
+
     def setExamNodes(self, nodes: Sequence[Node]) -> None:
-        for node in nodes:
-            _giveKey(node)
-        setReferenced(self.node, "exam", nodes)
+        setReferenced(self.node, "exam", map(_withKey, nodes))
 
     def segmentation(self, view: int) -> Node | None:
         return self.node.GetNodeReference(self._role("segmentation", view))
 
-    def setSegmentation(self, view: int, segmentation: Node | None) -> None:
-        if segmentation:
-            _giveKey(segmentation)
-        self.node.SetNodeReferenceID(self._role("segmentation", view), segmentation and segmentation.GetID())
-
     def markups(self, view: int) -> list[Node]:
         return referenced(self.node, self._role("markup", view))
-
-    def addMarkup(self, view: int, markup: Node) -> None:
-        _giveKey(markup)
-        self.node.AddNodeReferenceID(self._role("markup", view), markup.GetID())
 
     @property
     def landmarks(self) -> Node | None:
         return self.node.GetNodeReference(self._role("landmarks", 0))
 
-    def setLandmarks(self, points: Node) -> None:
-        _giveKey(points)
-        self.node.SetNodeReferenceID(self._role("landmarks", 0), points.GetID())
+    def setDrawn(self, kind: Literal["segmentation", "markup", "landmarks"], view: int, *nodes: Node) -> None:
+        setReferenced(self.node, self._role(kind, view), map(_withKey, filter(None, nodes)))
 
     def drawings(self, view: int | None = None) -> list[Node]:
         """The markups and segmentations of one view, or of every view that the case has ever had."""
         roles = map(self.node.GetNthNodeReferenceRole, range(self.node.GetNumberOfNodeReferenceRoles()))
         prefix = "drawn." if view is None else self._role("", view)
-        return [
-            node for role in list(roles) if role.startswith(prefix) for node in referenced(self.node, role)
-        ]
+        return [node for role in roles if role.startswith(prefix) for node in referenced(self.node, role)]
 
     def inputNodes(self) -> list[Node]:
-        return [self.node, *self.examNodes, *self.companions.values(), *self.drawings()]
+        return [self.node, *self.images, *self.drawings()]
 
     def _role(self, kind: str, view: int) -> str:
         """By the picture and not by its number, so that no mark passes to another when a view is deleted."""
-        pictures = [] if self.modality.frame_axis else self.examNodes[view : view + 1]
+        pictures = [] if self.isSeries else self.examNodes[view : view + 1]
         return f"drawn.{pictures[0].GetAttribute(KEY_ATTRIBUTE) if pictures else 'series'}.{kind}"
 
 
@@ -170,6 +214,10 @@ class Parameters:
     """The last training."""
 
     @property
+    def modality(self) -> Modality[Any, Any]:
+        return load_modality(self.modalityName)
+
+    @property
     def case(self) -> Case | None:
         node = self.node.GetNodeReference("case")
         return Case(node) if _isReadable(node) else None
@@ -182,26 +230,18 @@ class Parameters:
 
 
 def parameters() -> Parameters:
-    node = slicer.mrmlScene.GetSingletonNode(MODULE_NAME, _STATE_CLASS)
-    if node is None:
-        node = slicer.vtkMRMLScriptedModuleNode()
-        node.SetSingletonTag(MODULE_NAME)
-        node.SetName(MODULE_NAME)
-        node.SetAttribute("ModuleName", MODULE_NAME)
-        node = slicer.mrmlScene.AddNode(node)
-    return Parameters(node)
+    return Parameters(singleton(_STATE_CLASS, "BreastCAD"))
 
 
 def cases() -> list[Case]:
+    """The scene's cases."""
     return [Case(node) for node in slicer.util.getNodesByClass(_STATE_CLASS) if _isReadable(node)]
 
 
 def caseOf(modalityName: str, examNode: Node) -> Case | None:
     """The case whose exam starts with this node."""
-    return next(
-        (each for each in cases() if (each.modalityName, each.examNodes[:1]) == (modalityName, [examNode])),
-        None,
-    )
+    own = (case for case in cases() if (case.modalityName, case.examNodes[:1]) == (modalityName, [examNode]))
+    return next(own, None)
 
 
 def checkFormat() -> None:
@@ -226,8 +266,9 @@ def addCase(modalityName: str) -> Case:
     return case
 
 
-def _giveKey(node: Node) -> None:
+def _withKey(node: Node) -> Node:
     node.SetAttribute(KEY_ATTRIBUTE, node.GetAttribute(KEY_ATTRIBUTE) or secrets.token_hex(4))
+    return node
 
 
 def _isReadable(node: Node | None) -> bool:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from itertools import chain, repeat
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,7 @@ from BreastCADLogic.files.tables.csv_writing import safe_cell as safe_text
 from . import layouts
 from .nodes import Node, addNode
 
+CHART = "vtkMRMLPlotChartNode"
 CURVE_COLOURS = (
     (0.12, 0.44, 0.7),
     (0.78, 0.26, 0.11),
@@ -36,10 +38,11 @@ def addTable(name: str, *, hidden: bool = False) -> Node:
     return table
 
 
-def fillTable(table: Node, columns: Mapping[str, Sequence[Any]]) -> None:
+def fillTable(table: Node, rows: Sequence[Mapping[str, Any]]) -> None:
     """A column of numbers and None is numeric; any other is text, which spreadsheets will not run."""
     content = vtk.vtkTable()
-    for name, cells in columns.items():
+    for name in dict.fromkeys(name for row in rows for name in row):
+        cells = [row.get(name) for row in rows]
         if any(isinstance(cell, str) for cell in cells):
             column = vtk.vtkStringArray()
             for cell in cells:
@@ -55,14 +58,9 @@ def fillTable(table: Node, columns: Mapping[str, Sequence[Any]]) -> None:
         layouts.showTable(table)
 
 
-def byColumn(rows: Sequence[Mapping[str, Any]]) -> dict[str, list[Any]]:
-    names = dict.fromkeys(name for row in rows for name in row)
-    return {name: [row.get(name) for row in rows] for name in names}
-
-
 def addChart(plot: Plot, name: str) -> list[Node]:
     """The chart, then the nodes behind it."""
-    chart, table = addNode("vtkMRMLPlotChartNode", name), addTable(f"{name} values", hidden=True)
+    chart, table = addNode(CHART, name), addTable(f"{name} values", hidden=True)
     chart.SetTitle(name)
     chart.SetXAxisTitle(plot.x_label)
     chart.SetYAxisTitle(plot.y_label)
@@ -92,14 +90,14 @@ def addChart(plot: Plot, name: str) -> list[Node]:
 
 
 def fillChart(chart: Node, plot: Plot) -> None:
-    rowCount = max((len(series.x) for series in plot.series), default=0)
-    columns = {}
+    rows: list[dict[str, float]] = [{} for _ in range(max((len(each.x) for each in plot.series), default=0))]
     for index, series in enumerate(plot.series):
-        for axis, values in (("x", series.x), ("y", series.y)):
-            # A table's columns are equally long; repeating the last point draws nothing more.
-            columns[f"{axis}{index}"] = [*values, *(values[-1:] or [math.nan]) * (rowCount - len(values))]
+        points = list(zip(series.x, series.y, strict=True)) or [(math.nan, math.nan)]
+        # A table's columns are equally long; repeating the last point draws nothing more.
+        for row, (x, y) in zip(rows, chain(points, repeat(points[-1])), strict=False):
+            row |= {f"x{index}": x, f"y{index}": y}
     if table := chart.GetNodeReference("values"):
-        fillTable(table, columns)
+        fillTable(table, rows)
     _fitAxes(chart, plot)
 
 

@@ -1,6 +1,7 @@
 """What the slice views show of a case. Without views, as when Slicer runs headless, nothing happens."""
 
 from collections.abc import Iterator, Sequence
+from functools import cache
 from itertools import islice
 
 import numpy as np
@@ -9,65 +10,77 @@ import slicer
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.mask import Mask
 
-from . import frames, layouts, maps, markups, segments
-from .geometry import flipRasLps
-from .lesions import SceneLesion, chosenLesions, ensureSegmentation
+from . import frames, layouts, lesions, maps, markups, results, segments
 from .nodes import Node, isSamePatient, referenced, removeNodes
 from .state import Case, cases
+from .volumes import flipRasLps, pixelsOf
 
 ORIENTATIONS = ("Axial", "Sagittal", "Coronal")
 USUAL_OPACITY = 0.85
-_LABELS = "BreastCAD labels"
-_LAYER_ROLES = ("backgroundVolume", "foregroundVolume", "labelVolume")
 CLOSE_UP_SIZES = 3.5
 """A close-up spans this many lesion diameters."""
+_LABELS = "BreastCAD labels"
+_LAYER_ROLES = ("backgroundVolume", "foregroundVolume", "labelVolume")
 
 
-def showCase(case: Case, withResults: bool) -> None:
-    """Lay out the views for the case and put its exam in them, whole."""
-    if not case.examNodes:
-        return
+def showCase(case: Case) -> None:
+    """Lay out the views for the case, and put its exam, its marks and its main map in them."""
     volumes = case.views
+    lesions.drawEllipses(case)
     # Segment Editor puts its last image into the views whenever it is opened or the layout changes.
     if slicer.util.getNodesByClass("vtkMRMLSegmentationNode"):
         showMarks(case)
-        segments.pointEditorAt(ensureSegmentation(case, 0), volumes[0])
-    layOut(case, withResults)
-    _clearLayers(case)
-    if case.modality.frame_axis:
+        segments.pointEditorAt(lesions.ensureSegmentation(case, 0), volumes[0])
+    layOut(case, withResults=bool(case.results))
+    # In the views of other layouts too, where the case's marks would lie over the last patient.
+    for layers in allLayers():
+        _setOverlay(layers, None)
+        if _isStranger(layers.GetNodeReference(_LAYER_ROLES[0]), case):
+            layers.SetBackgroundVolumeID(None)
+    if case.isSeries:
         frames.showFrame(case.viewNodes[0], case.backdropFrame)
     for index, (view, sliceNode, layers) in enumerate(_slices(case)):
-        layers.SetLinkedControl(bool(layers.GetLinkedControl() and case.modality.frame_axis))
+        layers.SetLinkedControl(bool(layers.GetLinkedControl() and case.isSeries))
         layers.SetBackgroundVolumeID(volumes[view].GetID())
-        sliceNode.SetOrientation(_orientations(case)[index] if case.modality.frame_axis else "Axial")
-        sliceNode.RotateToVolumePlane(volumes[view], not case.modality.frame_axis)
+        sliceNode.SetOrientation(_orientations(case.grid(0))[index] if case.isSeries else "Axial")
+        sliceNode.RotateToVolumePlane(volumes[view], not case.isSeries)
     showMarks(case)
-    frame(case)
+    showOverlay(
+        case, next((each["name"] for each in case.maps if each["headline"] and not each["projection"]), None)
+    )
+
+
+def showLesion(case: Case, name: str) -> None:
+    """Jump to the lesion, and plot its first curve."""
+    frame(case, [lesion for lesion in lesions.allLesions(case) if lesion.name == name])
+    showCharts(case, name)
+
+
+def showCharts(case: Case, lesionName: str) -> None:
+    layouts.showChart(next(iter(results.charts(case, lesionName)), None))
+    layouts.showTable(results.table(case, "measurements"))
 
 
 def withdraw(*, keepImages: bool) -> None:
     """Take every case's marks, maps, plot and table out of the views."""
     showMarks(None)
     _removeLabels()
-    for case in cases():
-        if layouts.shownChart() in case.resultNodes + referenced(case.node, "cursor"):
-            layouts.showChart(None)
-        if layouts.shownTable() in case.resultNodes:
-            layouts.showTable(None)
+    own = [node for case in cases() for node in case.resultNodes + referenced(case.node, "cursor")]
+    if layouts.shownChart() in own:
+        layouts.showChart(None)
+    if layouts.shownTable() in own:
+        layouts.showTable(None)
     for layers in allLayers():
-        _removeMaps(layers)
-        if not keepImages:
-            layers.SetBackgroundVolumeID(None)
+        for role in _LAYER_ROLES:
+            if layers.GetNodeReference(role) in own or (role == _LAYER_ROLES[0] and not keepImages):
+                layers.SetNodeReferenceID(role, None)
     showLegends()
 
 
 def showsStranger(case: Case) -> bool:
     """Whether any of the case's views shows an image that may be another patient's."""
-    return any(
-        _isStranger(layers.GetNodeReference(role), case)
-        for _, _, layers in _slices(case)
-        for role in _LAYER_ROLES
-    )
+    shown = (layers.GetNodeReference(role) for _, _, layers in _slices(case) for role in _LAYER_ROLES)
+    return any(_isStranger(volume, case) for volume in shown)
 
 
 def allLayers() -> list[Node]:
@@ -80,9 +93,8 @@ def layOut(case: Case, withResults: bool) -> None:
 
 
 def isShown(case: Case) -> bool:
-    volumes = case.views
     return not (layouts.lacksSlices() or showsStranger(case)) and all(
-        layers.GetBackgroundVolumeID() == volumes[view].GetID() for view, _, layers in _slices(case)
+        layers.GetBackgroundVolumeID() == case.views[view].GetID() for view, _, layers in _slices(case)
     )
 
 
@@ -100,12 +112,12 @@ def showMarks(case: Case | None) -> None:
                 display.SetViewNodeIDs(slicesOf.get(drawing, ()))
 
 
-def frame(case: Case, lesions: list[SceneLesion] | None = None) -> None:
-    """Show each view whole, or close up on its part of `lesions`."""
+def frame(case: Case, shown: Sequence[lesions.SceneLesion]) -> None:
+    """Show each view close up on its part of a lesion, or whole if it has none."""
     for view, sliceNode, _ in _slices(case):
         grid = case.grid(view)
         centre, sizes = flipRasLps(grid.to_lps(np.array(grid.shape) // 2)), _sizesMm(grid, sliceNode)
-        for lesion in lesions or ():
+        for lesion in shown:
             if lesion.view == view and lesion.outline:
                 extents = np.multiply(lesion.outline.voxels.shape, grid.spacing_mm)
                 diameter = extents[np.array(grid.shape) > 1].max(initial=1)
@@ -121,21 +133,16 @@ def jumpTo(case: Case, ras: Sequence[float]) -> None:
 
 
 def showOverlay(case: Case, name: str | None) -> None:
-    """Draw the map of this name over the exam, or none."""
-    isFlat = isProjection(case, name)
-    if _removeLabels() or isProjection(case, shownOverlay(case)[0]):
+    """Draw the map of this name over the exam, or none. A projection fills the view that faces it."""
+    isFlat = _isProjection(case, name)
+    if _removeLabels() or showsProjection(case):
         showMarks(case)
     for view, sliceNode, layers in _slices(case):
         volume = maps.mapNode(case, name, view)
-        if volume and isFlat:
-            volume = volume if _faces(sliceNode, grid := frames.worldGrid(volume)) else None
-            if volume:
-                filled = frames.pixelsOf(volume) > 0
-                part = grid.crop(Mask.from_voxels(filled, grid).window) if filled.any() else grid
-                _showField(
-                    sliceNode, flipRasLps(part.corners_lps().mean(axis=0)), 1.1 * _sizesMm(part, sliceNode)
-                )
-                _labelLesions(case, sliceNode)
+        if volume and isFlat and _faces(sliceNode, volume):
+            _frameProjection(case, sliceNode, volume)
+        elif isFlat:
+            volume = None
         _setOverlay(layers, volume)
     setOpacity(case, 1 if isFlat else USUAL_OPACITY)
     showLegends()
@@ -143,55 +150,54 @@ def showOverlay(case: Case, name: str | None) -> None:
 
 def followLayers(case: Case | None) -> None:
     """The user can also change a view's layers in its own toolbar."""
-    if case and not isProjection(case, shownOverlay(case)[0]) and _removeLabels():
+    if case and not showsProjection(case) and _removeLabels():
         showMarks(case)
     showLegends()
 
 
 def showLegends() -> None:
     """Each map that is drawn gets its legend in the first view that shows it, and no other map has one."""
-    shownIn = {
-        layers.GetNodeReference(role): slicer.mrmlScene.GetSingletonNode(
-            layers.GetLayoutName(), "vtkMRMLSliceNode"
-        )
-        for layers in reversed(allLayers())
-        for role in _LAYER_ROLES
-    }
+    shownIn = {layers.GetNodeReference(role): layers for layers in allLayers()[::-1] for role in _LAYER_ROLES}
     for volume in (node for case in cases() for node in case.resultNodes):
         if legend := maps.legendOf(volume):
-            if sliceNode := shownIn.get(volume):
+            layers = shownIn.get(volume)
+            sliceNode = layers and slicer.mrmlScene.GetSingletonNode(
+                layers.GetLayoutName(), "vtkMRMLSliceNode"
+            )
+            if sliceNode:
                 legend.SetViewNodeIDs([sliceNode.GetID()])
-                maps.fitLegend(volume, sliceNode.GetDimensions()[:2])
+                maps.fitLegend(legend, sliceNode.GetDimensions()[:2])
             legend.SetVisibility(bool(sliceNode))
 
 
 def mainProjection(case: Case) -> str | None:
     """The name of the one that faces the large view."""
     for _, sliceNode, _ in islice(_slices(case), 1):
-        for entry in case.results.get("maps", ()):
-            volume = entry["projection"] and maps.mapNode(case, entry["name"])
-            if volume and _faces(sliceNode, frames.worldGrid(volume)):
+        for entry in case.maps:
+            if entry["projection"] and _faces(sliceNode, maps.mapNode(case, entry["name"])):
                 return entry["name"]
     return None
 
 
-def isProjection(case: Case, name: str | None) -> bool:
-    return any(each["name"] == name and each["projection"] for each in case.results.get("maps", ()))
+def showsProjection(case: Case) -> bool:
+    return _isProjection(case, shownOverlay(case))
+
+
+def shownOverlay(case: Case) -> str | None:
+    shown = [layers.GetNodeReference(role) for _, _, layers in _slices(case) for role in _LAYER_ROLES[1:]]
+    return next(
+        (node.GetAttribute(frames.RESULT_ATTRIBUTE) for node in shown if node in case.resultNodes), None
+    )
+
+
+def opacity(case: Case) -> float:
+    return next((layers.GetForegroundOpacity() for _, _, layers in _slices(case)), USUAL_OPACITY)
 
 
 def setOpacity(case: Case, opacity: float) -> None:
     for _, _, layers in _slices(case):
         layers.SetForegroundOpacity(opacity)
         layers.SetLabelOpacity(opacity)
-
-
-def shownOverlay(case: Case) -> tuple[str | None, float]:
-    """Its name and opacity."""
-    names = {node.GetID(): node.GetAttribute(frames.RESULT_ATTRIBUTE) for node in case.resultNodes}
-    for _, _, layers in _slices(case):
-        if name := names.get(layers.GetForegroundVolumeID()) or names.get(layers.GetLabelVolumeID()):
-            return name, layers.GetForegroundOpacity()
-    return None, USUAL_OPACITY
 
 
 def crosshair() -> Node | None:
@@ -231,42 +237,53 @@ class _Fit:
             self._node.UpdateMatrices()  # It skips this when it is changed from within an update.
 
 
-_fits: dict[Node, _Fit] = {}
-
-
-def _sizesMm(grid: Grid, sliceNode: Node) -> np.ndarray:
-    """The width and height of a grid as a view sees it."""
-    axes = slicer.util.arrayFromVTKMatrix(sliceNode.GetSliceToRAS())[:3, :2]
-    return np.ptp(flipRasLps(grid.corners_lps()) @ axes, axis=0)
+_fitOf = cache(_Fit)
 
 
 def _showField(sliceNode: Node, centreRas: np.ndarray, sizesMm: np.ndarray) -> None:
-    if sliceNode not in _fits:
-        _fits[sliceNode] = _Fit(sliceNode)
     with slicer.util.NodeModify(sliceNode):
-        _fits[sliceNode].show(sizesMm)
+        _fitOf(sliceNode).show(sizesMm)
         sliceNode.SetSliceOrigin(0, 0, 0)
         sliceNode.JumpSliceByCentering(*centreRas)
 
 
-def _orientations(case: Case) -> list[str]:
+def _toRas(sliceNode: Node) -> np.ndarray:
+    """As columns: the view's two axes, its normal, and a point in it."""
+    return slicer.util.arrayFromVTKMatrix(sliceNode.GetSliceToRAS())[:3]
+
+
+def _sizesMm(grid: Grid, sliceNode: Node) -> np.ndarray:
+    """The width and height of a grid as a view sees it."""
+    return np.ptp(flipRasLps(grid.corners_lps()) @ _toRas(sliceNode)[:, :2], axis=0)
+
+
+def _faces(sliceNode: Node, projection: Node) -> bool:
+    grid = frames.worldGrid(projection)
+    return bool(abs(flipRasLps(_toRas(sliceNode)[:, 2]) @ grid.axes_lps[:, grid.slice_axis]) > 0.9)
+
+
+def _orientations(grid: Grid) -> list[str]:
     """The acquired plane first, for the large view."""
-    grid = case.grid(0)
     acquired = ("Sagittal", "Coronal", "Axial")[np.abs(grid.axes_lps[:, grid.slice_axis]).argmax()]
     return sorted(ORIENTATIONS, key=lambda orientation: orientation != acquired)
 
 
-def _labelLesions(case: Case, sliceNode: Node) -> None:
-    """On a projection, names take the place of the marks, which would show one slice's cut."""
+def _isProjection(case: Case, name: str | None) -> bool:
+    return any(each["name"] == name and each["projection"] for each in case.maps)
+
+
+def _frameProjection(case: Case, sliceNode: Node, volume: Node) -> None:
+    """Fill the view with it. Names take the place of the marks, which would show one slice's cut."""
+    grid, filled = frames.worldGrid(volume), pixelsOf(volume) > 0
+    part = grid.crop(Mask.from_voxels(filled, grid).window) if filled.any() else grid
+    _showField(sliceNode, flipRasLps(part.corners_lps().mean(axis=0)), 1.1 * _sizesMm(part, sliceNode))
     others = [node.GetID() for _, node, _ in _slices(case) if node is not sliceNode]
     for display in (display for drawing in case.drawings() for display in referenced(drawing, "display")):
         display.SetViewNodeIDs(others)
-    labels = markups.addLabels(_LABELS, sliceNode)
-    toRas = slicer.util.arrayFromVTKMatrix(sliceNode.GetSliceToRAS())
-    for lesion in chosenLesions(case):
+    labels, (_, _, normal, origin) = markups.addLabels(_LABELS, sliceNode), _toRas(sliceNode).T
+    for lesion in lesions.chosenLesions(case):
         if (centre := lesion.centreRas()) is not None:
-            height = (centre - toRas[:3, 3]) @ toRas[:3, 2]
-            labels.AddControlPointWorld(centre - height * toRas[:3, 2], f"      {lesion.name}")
+            labels.AddControlPointWorld(centre - (centre - origin) @ normal * normal, f"      {lesion.name}")
 
 
 def _removeLabels() -> bool:
@@ -277,24 +294,8 @@ def _removeLabels() -> bool:
 
 
 def _isStranger(volume: Node | None, case: Case) -> bool:
-    own = [*map(frames.shownVolume, case.examNodes), *case.companions.values(), *case.resultNodes]
+    own = [*map(frames.shownVolume, case.images), *case.resultNodes]
     return not (volume is None or volume in own or isSamePatient(volume, own[0]))
-
-
-def _clearLayers(case: Case) -> None:
-    """In the views of other layouts too, where the case's marks would lie over the last patient."""
-    _removeLabels()
-    for layers in allLayers():
-        _setOverlay(layers, None)
-        if _isStranger(layers.GetNodeReference(_LAYER_ROLES[0]), case):
-            layers.SetBackgroundVolumeID(None)
-    showLegends()
-
-
-def _removeMaps(layers: Node) -> None:
-    for role in _LAYER_ROLES:
-        if (volume := layers.GetNodeReference(role)) and volume.GetAttribute(frames.RESULT_ATTRIBUTE):
-            layers.SetNodeReferenceID(role, None)
 
 
 def _setOverlay(layers: Node, volume: Node | None) -> None:
@@ -308,20 +309,13 @@ def _setOverlay(layers: Node, volume: Node | None) -> None:
 
 
 def _sliceCount(case: Case) -> int:
-    return len(ORIENTATIONS) if case.modality.frame_axis else len(case.viewNodes)
+    return len(ORIENTATIONS) if case.isSeries else len(case.viewNodes)
 
 
 def _slices(case: Case) -> Iterator[tuple[int, Node, Node]]:
     """For each slice view in use: the case's view in it, its node, and the node that holds its layers."""
     for index in range(_sliceCount(case) if case.examNodes else 0):
-        sliceNode, layers = (
-            slicer.mrmlScene.GetSingletonNode(layouts.sliceName(index), className)
-            for className in ("vtkMRMLSliceNode", "vtkMRMLSliceCompositeNode")
-        )
+        sliceNode = slicer.mrmlScene.GetSingletonNode(layouts.sliceName(index), "vtkMRMLSliceNode")
+        layers = slicer.mrmlScene.GetSingletonNode(layouts.sliceName(index), "vtkMRMLSliceCompositeNode")
         if sliceNode and layers:
-            yield 0 if case.modality.frame_axis else index, sliceNode, layers
-
-
-def _faces(sliceNode: Node, flat: Grid) -> bool:
-    normal = slicer.util.arrayFromVTKMatrix(sliceNode.GetSliceToRAS())[:3, 2]
-    return bool(abs(flipRasLps(normal) @ flat.axes_lps[:, flat.slice_axis]) > 0.9)
+            yield 0 if case.isSeries else index, sliceNode, layers

@@ -5,7 +5,6 @@ node loses: true frame times, calibrated regions, the DICOM references and a pha
 """
 
 from collections.abc import Sequence
-from pathlib import Path
 
 import numpy as np
 
@@ -28,35 +27,25 @@ def fingerprint(voxels: np.ndarray, indices: np.ndarray) -> np.ndarray:
     return np.append(voxels[tuple(indices.T)].astype(float), voxels.mean(dtype=float))
 
 
-def save_series_samples(path: Path, fingerprints: Sequence[np.ndarray], grid: Grid) -> None:
-    np.savez(path, fingerprints=np.array(fingerprints), shape=grid.shape, index_to_lps=grid.index_to_lps)
+def scene_order(
+    samples: Sequence[np.ndarray], grid: Grid | None, frames: Sequence[Image]
+) -> list[int] | None:
+    """For each of an exam's frames, which of the scene's it is; None if they are not the same images.
 
-
-def save_picture_samples(path: Path, pictures: Sequence[np.ndarray]) -> None:
-    np.savez(path, *pictures)
-
-
-def scene_order(path: Path, frames: Sequence[Image]) -> list[int] | None:
-    """For each of an exam's frames, which of the scene's it is; None if they are not the same images."""
-    with np.load(path) as stored:
-        if "fingerprints" in stored:
-            grid = Grid(tuple(stored["shape"].tolist()), stored["index_to_lps"])
-            return _series_order(stored["fingerprints"], grid, frames)
-        pictures = list(stored.values())
-    same = len(pictures) == len(frames) and all(map(_is_same_picture, pictures, frames))
-    return list(range(len(frames))) if same else None
-
-
-def _series_order(fingerprints: np.ndarray, grid: Grid, frames: Sequence[Image]) -> list[int] | None:
+    `samples` are the fingerprints of the scene's frames on `grid`, or without a grid its whole pictures.
+    """
+    if len(samples) != len(frames):
+        return None
+    if grid is None:
+        return list(range(len(frames))) if all(map(_is_same_picture, samples, frames)) else None
     own_grid = frames[0].grid
-    same_lattice = sorted(grid.shape) == sorted(own_grid.shape) and fill_same_space(own_grid, grid)
-    if len(fingerprints) != len(frames) or not same_lattice:
+    if sorted(grid.shape) != sorted(own_grid.shape) or not fill_same_space(own_grid, grid):
         return None
     indices = np.rint(own_grid.to_index(grid.to_lps(sample_indices(grid)))).astype(int)
     indices = np.clip(indices, 0, np.subtract(own_grid.shape, 1))
     order: list[int] = []
     for frame in frames:
-        close = np.isclose(fingerprints, fingerprint(frame.voxels, indices), 1e-7, 0, equal_nan=True)
+        close = np.isclose(samples, fingerprint(frame.voxels, indices), 1e-7, 0, equal_nan=True)
         matches = [int(index) for index in np.flatnonzero(close.all(axis=1)) if index not in order]
         if not matches:
             return None
@@ -69,9 +58,7 @@ def _is_same_picture(pixels: np.ndarray, frame: Image) -> bool:
     if pixels.shape[:3] != frame.voxels.shape:
         return False
     channels = colour_or_grey(pixels)
-    is_grey = (channels[..., 0] == channels[..., -1]) & (
-        channels[..., 0] == channels[..., 1 % channels.shape[-1]]
-    )
+    is_grey = (channels == channels[..., :1]).all(axis=-1)
     shown, read = channels[..., 0][is_grey].astype(np.float32), frame.voxels[is_grey].astype(np.float32)
     if not shown.size:
         return False
