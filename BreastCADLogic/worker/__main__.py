@@ -48,7 +48,10 @@ def serve(waiting: SimpleQueue[bytes], folder: Path, voxels: IO[bytes]) -> None:
             events.write(pickle.dumps(message.getvalue()))
         return packer.arrays
 
-    jobs = Jobs(lambda share_done, step: tell(Progressed(share_done, step)))
+    def progress(share_done: float, step: str) -> None:
+        tell(Progressed(share_done, step))
+
+    jobs = Jobs(progress)
     while job := waiting.get():
         importlib.invalidate_caches()  # Packages may have been installed since the last job.
         try:

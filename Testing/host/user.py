@@ -40,7 +40,8 @@ class User:
 
     @property
     def message(self):
-        return self.ui.caseMessage.text
+        tabs = self.ui.tabs
+        return getattr(self.ui, f"{tabs.tabText(tabs.currentIndex).lower()}Message").text
 
     @property
     def clipboard(self):

@@ -18,7 +18,9 @@ def test_a_case_is_compared_with_a_folder_once_the_reader_vouches_for_the_patien
     user.choose("laterBox", case.name)
     user.click("compareButton")
     assert "may be of different patients" in user.read("compareMessage")
-    assert (user.message, user.ui.cohortMessage.text) == ("", ""), "A message stays on its own tab"
+    assert (user.ui.caseMessage.text, user.ui.cohortMessage.text) == ("", ""), (
+        "A message stays on its own tab"
+    )
 
     user.click(user.field("same_patient"))
     user.click("compareButton")

@@ -34,7 +34,7 @@ def setChoices(box: Widget, choices: Mapping[str, str], selected: str | None) ->
         box.clear()
         for key, text in choices.items():
             box.addItem(text, key)
-    box.setCurrentIndex(list(choices).index(selected) if selected in choices else 0)
+    box.setCurrentIndex(max(box.findData(selected or ""), 0))
 
 
 def setRows(listWidget: Widget, texts: Sequence[str], ticks: Sequence[bool] = ()) -> None:

@@ -43,6 +43,7 @@ class Form:
             self._widget = qt.QWidget()
             self._layOut().setContentsMargins(0, 0, 0, 0)
             self._holder.layout().addWidget(self._widget)
+            self._widget.show()
         self._holder.visible = bool(options)
 
     def show(

@@ -1,7 +1,6 @@
 """The signal of the voxel under the mouse, through all frames, as a chart."""
 
 import numpy as np
-import slicer
 
 from BreastCADLogic.case.measurement import Plot, PlotLine
 
@@ -22,22 +21,14 @@ def cursorChart(case: Case, *, create: bool = False) -> Node | None:
 
 
 def followCursor(case: Case) -> None:
-    """Off the exam, the last curve stays."""
-    ras, cursor, chart = [0.0, 0.0, 0.0], views.crosshair(), cursorChart(case)
-    if (
-        chart
-        and chart is layouts.shownChart()
-        and cursor
-        and case.examNodes
-        and cursor.GetCursorPositionRAS(ras)
-    ):
-        grid = case.grid(0)
-        index = np.rint(grid.to_index(flipRasLps(ras))).astype(int)
-        if ((index >= 0) & (index < grid.shape)).all():
-            plot = _plot(case, tuple(index))
-            with slicer.util.NodeModify(chart):
-                chart.SetXAxisTitle(plot.x_label)
-                tables.fillChart(chart, plot)
+    """While its chart is shown. Off the exam, the last curve stays."""
+    ras, cursor, chart = [0.0, 0.0, 0.0], views.crosshair(), layouts.shownChart()
+    if not (chart and chart is cursorChart(case) and cursor and case.examNodes):
+        return
+    isInView, grid = cursor.GetCursorPositionRAS(ras), case.grid(0)
+    index = np.rint(grid.to_index(flipRasLps(ras))).astype(int)
+    if isInView and ((index >= 0) & (index < grid.shape)).all():
+        tables.fillChart(chart, _plot(case, tuple(index)))
 
 
 def _plot(case: Case, index: tuple[int, ...] | None) -> Plot:

@@ -184,7 +184,7 @@ def _echoPlanarBeside(path: Path) -> list[Path]:
     database = getattr(slicer, "dicomDatabase", None)
     if not (database and database.isOpen and (own := database.seriesForFile(str(path)))):
         return []
-    found = []
+    found: list[Path] = []
     for series in database.seriesForStudy(database.studyForSeries(own)):
         if (files := database.filesForSeries(series)) and "EP" in database.fileValue(files[0], "0018,0020"):
             if series == own:

@@ -62,8 +62,6 @@ def addChart(plot: Plot, name: str) -> list[Node]:
     """The chart, then the nodes behind it."""
     chart, table = addNode(CHART, name), addTable(f"{name} values", hidden=True)
     chart.SetTitle(name)
-    chart.SetXAxisTitle(plot.x_label)
-    chart.SetYAxisTitle(plot.y_label)
     chart.SetTitleFontSize(14)
     chart.SetAxisTitleFontSize(13)
     chart.SetLegendFontSize(12)
@@ -98,7 +96,10 @@ def fillChart(chart: Node, plot: Plot) -> None:
             row |= {f"x{index}": x, f"y{index}": y}
     if table := chart.GetNodeReference("values"):
         fillTable(table, rows)
-    _fitAxes(chart, plot)
+    with slicer.util.NodeModify(chart):
+        chart.SetXAxisTitle(plot.x_label)
+        chart.SetYAxisTitle(plot.y_label)
+        _fitAxes(chart, plot)
 
 
 def _fitAxes(chart: Node, plot: Plot) -> None:
@@ -113,11 +114,10 @@ def _fitAxes(chart: Node, plot: Plot) -> None:
         covered = y[x >= x.max() - LEGEND_WIDTH * np.ptp(x)].max()
         free = max(1 - LEGEND_LINE_HEIGHT * len(plot.series), 0.5)
         top = max(top, y.min() + (covered - y.min()) / free)
-    with slicer.util.NodeModify(chart):
-        chart.SetXAxisRangeAuto(False)
-        chart.SetYAxisRangeAuto(False)
-        chart.SetXAxisRange(_padded(x.min(), x.max()))
-        chart.SetYAxisRange(_padded(y.min(), top))
+    chart.SetXAxisRangeAuto(False)
+    chart.SetYAxisRangeAuto(False)
+    chart.SetXAxisRange(_padded(x.min(), x.max()))
+    chart.SetYAxisRange(_padded(y.min(), top))
 
 
 def _padded(low: float, high: float) -> tuple[float, float]:

@@ -73,7 +73,7 @@ def addVolume(pixels: np.ndarray, grid: Grid, name: str, className: str = "vtkMR
 
 def fillVolume(volume: Node, pixels: np.ndarray, grid: Grid) -> None:
     """The volume takes over the array's memory, since a copy of a whole exam would keep the user waiting."""
-    pixels = np.require(pixels, _STORED_AS.get(pixels.dtype.name, pixels.dtype.name), "CW")
+    pixels = np.require(pixels, _STORED_AS.get(pixels.dtype.name, pixels.dtype.name), ["C", "W"])
     scalars, image = create_vtk_array(get_vtk_array_type(pixels.dtype)), vtk.vtkImageData()
     scalars.SetNumberOfComponents(pixels.shape[3] if pixels.ndim == 4 else 1)
     scalars.SetVoidArray(pixels, pixels.size, 1)
