@@ -12,7 +12,7 @@ from ..fitting.maps import MapStyle, parameter_maps, status_map
 from ..imaging.grid import Grid
 from .catalogue import CLINICAL, FIT_TITLES, MAPS
 from .models import AdcModel, IvimModel, KurtosisModel, StretchedModel
-from .models.decay import B_TOLERANCE, DecayFit, DecayModel
+from .models.decay import B_TOLERANCE, DecayModel
 from .preprocessing import DecaySignals
 from .settings import DwiSettings
 
@@ -50,7 +50,7 @@ class SupportedModels:
         """Each voxel's values by map name, as precise as the map files, which so give equal features."""
         values: dict[str, np.ndarray] = {}
         for name, model in self.models.items():
-            fit = fit_model(model, curves)
+            fit = model.fit(curves.signal, background=curves.background)
             fitted = {key: getattr(fit, entry.parameter) for key, entry in MAPS.items() if entry.fit == name}
             values |= {key: array.astype(np.float32) for key, array in fitted.items()}
             if name in FIT_TITLES:
@@ -90,13 +90,6 @@ class SupportedModels:
             to.maps.append(
                 status_map(f"{fit}_status", f"{title} fit status", values[f"{fit}_status"], inside, grid)
             )
-
-
-def fit_model(model: DecayModel, curves: DecaySignals) -> DecayFit:
-    if isinstance(model, AdcModel | KurtosisModel):
-        return model.fit(curves.signal, background=curves.background)
-    assert isinstance(model, IvimModel | StretchedModel)
-    return model.fit(curves.signal)
 
 
 def _clinical_model(b_values: np.ndarray) -> AdcModel:

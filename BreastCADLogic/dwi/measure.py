@@ -15,7 +15,7 @@ from .assessment import darkest_adc
 from .catalogue import CLINICAL, DARKEST_ADC, FIT_TITLES, MAP_FEATURES, MAPS
 from .exam import DwiExam
 from .fit_quality import add_fit_quality, add_signal_to_noise, frame_out_of_line
-from .maps import SupportedModels, fit_model
+from .maps import SupportedModels
 from .models.ivim import LEAST_FRACTION
 from .preprocessing import DecaySignals, lesion_curves
 from .settings import DwiSettings
@@ -94,14 +94,11 @@ def _decay_plots(b_values: np.ndarray, protocol: SupportedModels, curves: DecayS
     complete = np.isfinite(curves.signal[:, 0])
     if not complete.any():
         return []
-    mean = DecaySignals(
-        curves.signal[complete].mean(axis=0, dtype=float) * curves.unit,
-        curves.background[complete].mean() * curves.unit,
-    )
-    points = PlotLine("Lesion mean", b_values.tolist(), mean.signal.tolist())
+    mean = curves.signal[complete].mean(axis=0, dtype=float) * curves.unit
+    points = PlotLine("Lesion mean", b_values.tolist(), mean.tolist())
     plots = []
     for name in [name for name in FIT_TITLES if name in protocol.models and name != "adc"] or ["adc"]:
-        fit = fit_model(protocol.models[name], mean)
+        fit = protocol.models[name].fit(mean, background=curves.background[complete].mean() * curves.unit)
         if np.isfinite(fit.s0):
             last_b = min(b_values[fit.model.used].max(), float(getattr(fit, "b_limit", np.inf)))
             dense_b = b_values[0] + (last_b - b_values[0]) * np.linspace(0, 1, 60) ** 2

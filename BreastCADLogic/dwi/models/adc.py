@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from ...fitting.newton import in_blocks
 from ...fitting.voxels import Status, along_frames
-from .decay import B_TOLERANCE, B_UNIT, NOISE_FLOOR_BACKGROUNDS, DecayFit, DecayModel, explained
+from .decay import B_TOLERANCE, B_UNIT, DecayFit, DecayModel, explained
 
 ALWAYS_KEPT_B = 1000.0
 NOMINAL_ZERO = 5.0
@@ -36,8 +36,10 @@ class AdcFit(DecayFit):
         return adc_signal(b_values, self.adc)
 
 
-class AdcModel(DecayModel):
-    """A straight line through the log signal. A signal of 0 or less has no logarithm and is left out.
+class AdcModel(DecayModel[AdcFit]):
+    """A straight line through the log signal. Its fit has `adc` in mm²/s.
+
+    Signals of 0 or less are left out, and so are those in the noise beyond b = 1000 and the second b-value.
 
     Parameters
     ----------
@@ -47,26 +49,11 @@ class AdcModel(DecayModel):
         Two b-values to fit alone; by default all are fitted.
     """
 
+    _fit_type = AdcFit
+
     def __init__(self, b_values: ArrayLike, pair: tuple[float, float] | None = None) -> None:
         self.pair = pair
         super().__init__(b_values)
-
-    def fit(self, signal: ArrayLike, *, background: ArrayLike | None = None) -> AdcFit:
-        """Fit each voxel's decay.
-
-        Parameters
-        ----------
-        signal : (..., frames) array
-        background : float or (...) array
-            The signal level of air. Noise flattens the line, so signals below twice that level are dropped,
-            except up to b = 1000 and at the two lowest b-values.
-
-        Returns
-        -------
-        AdcFit
-            `adc` in mm²/s, `s0`, `r_squared` and `status`, each of shape (...).
-        """
-        return AdcFit(**self._fit(signal, background))
 
     def _select(self) -> np.ndarray:
         used = np.full(len(self.b_values), self.pair is None)
@@ -78,11 +65,10 @@ class AdcModel(DecayModel):
         self._require(len(set(self.b_values[used])) >= 2, "ADC", "two different b-values")
         return used
 
-    def _solve(self, curves: np.ndarray, **levels: np.ndarray) -> dict[str, np.ndarray]:
-        if levels:
+    def _solve(self, curves: np.ndarray, noise_floor: np.ndarray | None) -> dict[str, np.ndarray]:
+        if noise_floor is not None:
             always_kept = max(ALWAYS_KEPT_B * (1 + B_TOLERANCE) / B_UNIT, np.unique(self._b)[1])
-            is_noise = curves < NOISE_FLOOR_BACKGROUNDS * levels["background"]
-            curves[is_noise & (self._b[:, np.newaxis] > always_kept)] = 0
+            curves[(curves < noise_floor) & (self._b[:, np.newaxis] > always_kept)] = 0
         s0, adc, r_squared, points = in_blocks(self._line, curves)
         status = np.where(points < 2, Status.TOO_FEW_POINTS, Status.FITTED)
         return {"s0": s0, "adc": adc.astype(float) / B_UNIT, "r_squared": r_squared, "status": status}

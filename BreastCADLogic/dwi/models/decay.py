@@ -6,7 +6,7 @@ diffusivities in 10⁻³ mm²/s.
 
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
-from typing import Any
+from typing import Generic, TypeVar
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -19,7 +19,6 @@ from ...fitting.voxels import (
     Status,
     along_frames,
     dot,
-    even_slices,
     fit_voxels,
     frame_axis,
     r_squared,
@@ -28,11 +27,8 @@ from ...fitting.voxels import (
 B_UNIT = 1000.0
 B_TOLERANCE = 0.02
 """Scanners report a nominal b-value of 1000 as anything from about 990 to 1010."""
-DIFFUSIVITY_BOUNDS = (1e-5, 4e-3)
+D_BOUNDS = (0.01, 4.0)
 CHUNK_VALUES = 400_000
-TRANSPOSED_VOXELS = 2048
-NOISE_FLOOR_BACKGROUNDS = 2
-"""A signal below this multiple of the level of air is mostly noise."""
 LEAST_SIGNAL = 1e-4
 """Of the peak; stands in for smaller signals where a logarithm gives a starting point."""
 
@@ -51,59 +47,69 @@ class DecayFit(Fit, ABC):
     def _decay(self, b_values: ArrayLike) -> np.ndarray: ...
 
 
-class DecayModel(ABC):
+FitT = TypeVar("FitT", bound=DecayFit)
+
+
+class DecayModel(ABC, Generic[FitT]):
+    _fit_type: type[FitT]
+
     def __init__(self, b_values: ArrayLike) -> None:
         self.b_values = frame_axis(b_values, "The b-values")
         if self.b_values.min() < 0:
             raise InputError(f"A b-value is {self.b_values.min():g}. Give them in s/mm², from 0 upward.")
         self.used = self._select()
         """Which of the b-values the model fits."""
-        frames = np.flatnonzero(self.used)
-        # A slice spares copying the signal twice.
-        self._frames = slice(len(frames)) if self.used[: len(frames)].all() else frames
         self._b = (self.b_values[self.used] / B_UNIT).astype(np.float32)
         self._powers = self._b ** np.arange(5, dtype=np.float32)[:, np.newaxis]
         self._shells = (np.unique(self._b)[:, np.newaxis] == self._b).astype(np.float32)
+
+    def fit(self, signal: ArrayLike, *, background: ArrayLike | None = None) -> FitT:
+        """Fit each voxel's decay.
+
+        Parameters
+        ----------
+        signal : (..., frames) array
+        background : float or (...) array
+            The signal level of air. The ADC and kurtosis models drop signals below twice that level, as
+            noise flattens the curve. The other two fit every point.
+
+        Returns
+        -------
+        DecayFit
+            The model's parameters, `s0`, `r_squared` and `status`, each of shape (...), and `predict()`.
+        """
+        n_frames = len(self.b_values)
+        levels = {"background": background} if background is not None and np.any(background) else {}
+        fitted = fit_voxels(self._solve_scaled, signal, n_frames, CHUNK_VALUES // n_frames + 1, **levels)
+        return self._fit_type(model=self, **fitted)
 
     @abstractmethod
     def _select(self) -> np.ndarray:
         """Booleans for the b-values to fit. Raises `ProtocolError` if they cannot support the model."""
 
     @abstractmethod
-    def _solve(self, curves: np.ndarray, **levels: np.ndarray) -> dict[str, np.ndarray]:
-        """The parameters with `s0`, `r_squared` and `status`. `levels` are scaled as the curves are."""
+    def _solve(self, curves: np.ndarray, noise_floor: np.ndarray | None) -> dict[str, np.ndarray]:
+        """The parameters with `s0`, `r_squared` and `status`. The floor is scaled as the curves are."""
 
-    def _fit(self, signal: ArrayLike, background: ArrayLike | None = None) -> dict[str, Any]:
-        levels = {"background": background} if background is not None and np.any(background) else {}
-        n_frames = len(self.b_values)
-        fitted = fit_voxels(self._solve_scaled, signal, n_frames, CHUNK_VALUES // n_frames + 1, **levels)
-        return {"model": self, **fitted}
-
-    def _solve_scaled(self, signal: np.ndarray, **levels: np.ndarray) -> Columns:
-        curves = np.empty((len(self._b), len(signal)), np.float32)
-        for block in even_slices(len(signal), TRANSPOSED_VOXELS):
-            curves[:, block] = signal[block, self._frames].T
+    def _solve_scaled(self, signal: np.ndarray, background: np.ndarray | None = None) -> Columns:
+        curves = signal.T.astype(np.float32, order="C")[self.used]
         peak = curves.max(axis=0)
         finite = np.isfinite(peak - curves.min(axis=0))
         usable = finite & (peak > 0)
-        voxels = slice(None) if usable.all() else np.flatnonzero(usable)
-        curves, peak = np.ascontiguousarray(curves[:, voxels]), peak[voxels]
+        if not usable.all():
+            curves, peak = curves.compress(usable, axis=1), peak[usable]
         curves /= peak
-        solved = self._solve(curves, **{name: level[voxels] / peak for name, level in levels.items()})
-        status = solved.pop("status")
-        too_few = status == Status.TOO_FEW_POINTS
-        failed = np.flatnonzero(too_few | ~(solved["s0"] > 0))
-        status[failed] = np.where(too_few[failed], Status.TOO_FEW_POINTS, Status.NO_SIGNAL)
+        solved = self._solve(curves, None if background is None else 2 * (background[usable] / peak))
+        status = np.where(finite, np.uint8(Status.NO_SIGNAL), np.uint8(Status.NOT_FINITE))
+        too_few, fitted = solved["status"] == Status.TOO_FEW_POINTS, solved["s0"] > 0
+        status[usable] = np.where(too_few | fitted, solved.pop("status"), Status.NO_SIGNAL)
         solved["s0"] = solved["s0"] * peak
-        for values in solved.values():
-            values[failed] = np.nan
-        if isinstance(voxels, slice):
-            return {**solved, "status": status}
-        spread = {name: np.full(len(signal), np.nan) for name in solved}
-        spread["status"] = np.where(finite, Status.NO_SIGNAL, Status.NOT_FINITE)
-        for name, values in {**solved, "status": status}.items():
-            spread[name][voxels] = values
-        return spread
+        columns = {"status": status}
+        for name, values in solved.items():
+            values[too_few | ~fitted] = np.nan
+            columns[name] = np.full(len(signal), np.nan, values.dtype)
+            columns[name][usable] = values
+        return columns
 
     def _require(self, supported: bool, model: str, need: str) -> None:
         if not supported:
@@ -149,6 +155,6 @@ def explained(residuals: np.ndarray, curves: np.ndarray, kept: np.ndarray | None
     return r_squared(dot(residuals, residuals), dot(centred, centred))
 
 
-def within(values: np.ndarray, bounds: tuple[float, float]) -> np.ndarray:
+def in_mm2_per_s(diffusivity: np.ndarray, bounds: tuple[float, float] = D_BOUNDS) -> np.ndarray:
     """As float64, without the rounding that would leave a value just outside its bounds."""
-    return values.astype(float).clip(*bounds)
+    return (diffusivity / B_UNIT).astype(float).clip(*np.divide(bounds, B_UNIT))

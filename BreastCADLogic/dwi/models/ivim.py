@@ -16,28 +16,15 @@ from ...fitting.newton import (
 )
 from ...fitting.voxels import Status, along_frames, best_row, dot
 from .adc import adc_signal
-from .decay import (
-    B_TOLERANCE,
-    B_UNIT,
-    DIFFUSIVITY_BOUNDS,
-    LEAST_SIGNAL,
-    DecayFit,
-    DecayModel,
-    explained,
-    within,
-)
+from .decay import B_TOLERANCE, D_BOUNDS, LEAST_SIGNAL, DecayFit, DecayModel, explained, in_mm2_per_s
 
-D_STAR_BOUNDS = (5e-3, 0.2)
+D_STAR_BOUNDS = (5.0, 200.0)
 PERFUSION_B_LIMIT = 200.0
 HIGHEST_B = 1000.0
 LEAST_FRACTION = 0.01
 """Below this f there is too little perfusion signal for D* to mean anything."""
-_LOG_D_STAR = np.log(np.multiply(D_STAR_BOUNDS, B_UNIT)).tolist()
-_BOX = Bounds(
-    (DIFFUSIVITY_BOUNDS[0] * B_UNIT, _LOG_D_STAR[0]),
-    (DIFFUSIVITY_BOUNDS[1] * B_UNIT, _LOG_D_STAR[1]),
-    reach=(1.0, 1.0),
-)
+_LOG_D_STAR = np.log(D_STAR_BOUNDS).tolist()
+_BOX = Bounds((D_BOUNDS[0], _LOG_D_STAR[0]), (D_BOUNDS[1], _LOG_D_STAR[1]), reach=(1.0, 1.0))
 _START_LOG_D_STAR = np.linspace(_BOX.low[1], _BOX.high[1], 16, dtype=np.float32)
 _MAX_AMPLITUDE = 1e4
 _MAX_EXPONENT = 20.0
@@ -72,8 +59,8 @@ class IvimFit(DecayFit):
         return ivim_signal(b_values, self.d, self.raw_d_star, self.f)
 
 
-class IvimModel(DecayModel):
-    """Bounded least squares of S₀, D, D* and f together, on the b-values up to 1000.
+class IvimModel(DecayModel[IvimFit]):
+    """Bounded least squares of S₀, `d` and `d_star` in mm²/s, and `f` together, on the b-values up to 1000.
 
     Parameters
     ----------
@@ -81,21 +68,13 @@ class IvimModel(DecayModel):
         In s/mm². At least three lie below 200, and two from there to 1000.
     """
 
+    _fit_type = IvimFit
+
     def __init__(self, b_values: ArrayLike) -> None:
         super().__init__(b_values)
         self._tissue = (self.b_values[self.used, np.newaxis] >= PERFUSION_B_LIMIT).astype(np.float32)
         self._fast_atoms = np.ascontiguousarray(self._shapes(np.array([_START_LOG_D_STAR] * 2))[1].T)
         self._fast_energy = np.square(self._fast_atoms).sum(axis=1, keepdims=True)
-
-    def fit(self, signal: ArrayLike) -> IvimFit:
-        """Fit signals of shape (..., frames).
-
-        Returns
-        -------
-        IvimFit
-            `d` and `d_star` in mm²/s, `f` from 0 to 1, `s0`, `r_squared` and `status`, each of shape (...).
-        """
-        return IvimFit(**self._fit(signal))
 
     def _select(self) -> np.ndarray:
         used = self.b_values <= HIGHEST_B * (1 + B_TOLERANCE)
@@ -104,15 +83,15 @@ class IvimModel(DecayModel):
         self._require(low.sum() >= 3 and (~low).sum() >= 2, "IVIM", need)
         return used
 
-    def _solve(self, curves: np.ndarray, **levels: np.ndarray) -> dict[str, np.ndarray]:
+    def _solve(self, curves: np.ndarray, noise_floor: np.ndarray | None) -> dict[str, np.ndarray]:
         parameters, unconverged = refine(self._linearise, in_blocks(self._start, curves), _BOX, curves)
         s0, f, r_squared = in_blocks(self._finish, parameters, curves)
         status = box_status(parameters, _BOX, unconverged)
         status[(f <= 0) | (f >= 1)] = Status.AT_BOUND
-        d_star = within(np.exp(parameters[1]) / B_UNIT, D_STAR_BOUNDS)
+        d_star = in_mm2_per_s(np.exp(parameters[1]), D_STAR_BOUNDS)
         return {
             "s0": s0,
-            "d": within(parameters[0] / B_UNIT, DIFFUSIVITY_BOUNDS),
+            "d": in_mm2_per_s(parameters[0]),
             "d_star": np.where(f.astype(float) < LEAST_FRACTION, np.nan, d_star),
             "raw_d_star": d_star,
             "f": f,

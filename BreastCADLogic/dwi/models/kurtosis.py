@@ -1,6 +1,5 @@
 """The diffusion kurtosis model of Jensen et al., Magn Reson Med 53:1432 (2005)."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,23 +7,11 @@ from numpy.typing import ArrayLike
 
 from ...fitting.newton import TINY, Bounds, Quadratic, box_status, curvature_of_one, in_blocks, refine
 from ...fitting.voxels import Status, along_frames, dot
-from .decay import (
-    B_UNIT,
-    DIFFUSIVITY_BOUNDS,
-    LEAST_SIGNAL,
-    NOISE_FLOOR_BACKGROUNDS,
-    DecayFit,
-    DecayModel,
-    explained,
-    scale_to,
-    within,
-)
+from .decay import B_UNIT, D_BOUNDS, LEAST_SIGNAL, DecayFit, DecayModel, explained, in_mm2_per_s, scale_to
 
 K_BOUNDS = (0.0, 3.0)
 MIN_B_VALUES = 4
-_BOX = Bounds(
-    (DIFFUSIVITY_BOUNDS[0] * B_UNIT, K_BOUNDS[0]), (DIFFUSIVITY_BOUNDS[1] * B_UNIT, K_BOUNDS[1]), (1.0, 1.5)
-)
+_BOX = Bounds((D_BOUNDS[0], K_BOUNDS[0]), (D_BOUNDS[1], K_BOUNDS[1]), reach=(1.0, 1.5))
 _WITHOUT_K = _BOX._replace(high=(_BOX.high[0], K_BOUNDS[0]))
 _VANISHED_DECAY = 6.0
 """The b·D at which a curve with K = 0 has fallen far below any noise."""
@@ -58,8 +45,8 @@ class KurtosisFit(DecayFit):
         return kurtosis_signal(b_values, self.d, self.k)
 
 
-class KurtosisModel(DecayModel):
-    """Bounded least squares of S₀, D and K.
+class KurtosisModel(DecayModel[KurtosisFit]):
+    """Bounded least squares of S₀, `d` in mm²/s and `k`, without the signals in the noise.
 
     Parameters
     ----------
@@ -70,33 +57,17 @@ class KurtosisModel(DecayModel):
         voxel once more.
     """
 
+    _fit_type = KurtosisFit
+
     def __init__(self, b_values: ArrayLike, *, drop_upturn: bool = False) -> None:
         super().__init__(b_values)
         self.drop_upturn = drop_upturn
 
-    def fit(self, signal: ArrayLike, *, background: ArrayLike | None = None) -> KurtosisFit:
-        """Fit each voxel's decay.
-
-        Parameters
-        ----------
-        signal : (..., frames) array
-        background : float or (...) array
-            The signal level of air. Noise inflates K, so signals below twice that level are dropped.
-
-        Returns
-        -------
-        KurtosisFit
-            `d` in mm²/s, `k`, `s0`, `b_limit`, `r_squared` and `status`, each of shape (...).
-        """
-        return KurtosisFit(**self._fit(signal, background))
-
     def _select(self) -> np.ndarray:
         return self._all_reaching("The kurtosis model", MIN_B_VALUES, 1500)
 
-    def _solve(self, curves: np.ndarray, **levels: np.ndarray) -> dict[str, np.ndarray]:
-        kept = None
-        if levels:
-            kept = (~(curves < NOISE_FLOOR_BACKGROUNDS * levels["background"])).astype(np.float32)
+    def _solve(self, curves: np.ndarray, noise_floor: np.ndarray | None) -> dict[str, np.ndarray]:
+        kept = None if noise_floor is None else (~(curves < noise_floor)).astype(np.float32)
         fitted, status = self._fit_points(curves, kept)
         b_limit = np.full(len(status), self.b_values.max())
         if self.drop_upturn:
@@ -106,46 +77,41 @@ class KurtosisModel(DecayModel):
                 before = (self._b[:, np.newaxis] <= turning_b[turned]).astype(np.float32)
                 if kept is not None:
                     before *= kept.take(turned, axis=1)
-                refitted, status[turned] = self._fit_points(curves.take(turned, axis=1), before)
-                for row, values in zip(fitted, refitted, strict=True):
-                    row[turned] = values
+                fitted[:, turned], status[turned] = self._fit_points(curves.take(turned, axis=1), before)
                 b_limit[turned] = turning_b[turned] * B_UNIT
         d, k, s0, r_squared = fitted
         return {
             "s0": s0,
-            "d": within(d / B_UNIT, DIFFUSIVITY_BOUNDS),
+            "d": in_mm2_per_s(d),
             "k": k,
             "b_limit": b_limit,
             "r_squared": r_squared,
             "status": status,
         }
 
-    def _fit_points(self, curves: np.ndarray, kept: np.ndarray | None) -> tuple[list[np.ndarray], np.ndarray]:
+    def _fit_points(self, curves: np.ndarray, kept: np.ndarray | None) -> tuple[np.ndarray, np.ndarray]:
         """D, K, S₀ and R², and the status, from the points at which `kept` is 1, or from all."""
         data = (curves,) if kept is None else (curves * kept, kept)
-        fitted, status = self._descend(in_blocks(self._start, data[0]), data)
+
+        def descend(
+            start: np.ndarray, box: Bounds, voxels: np.ndarray | None = None
+        ) -> tuple[np.ndarray, ...]:
+            own = data if voxels is None else [array.take(voxels, axis=1) for array in data]
+            parameters, unconverged = refine(self._linearise, start, box, *own)
+            values = np.vstack([parameters, in_blocks(self._finish, parameters, *own)])
+            return values, box_status(parameters, box, unconverged)
+
+        fitted, status = descend(in_blocks(self._start, data[0]), _BOX)
         # A tail that is all noise can be passed by with K = 0 or lifted by a larger K: two separate minima.
         top_b = self._b.max() if kept is None else (self._b[:, np.newaxis] * kept).max(axis=0)
-        doubtful = np.flatnonzero((fitted[0] * top_b > _VANISHED_DECAY) & (fitted[1] > 0))
-        if len(doubtful):
-            start = np.array([fitted[0][doubtful], np.zeros(len(doubtful))], np.float32)
-            plain, _ = self._descend(start, [array.take(doubtful, axis=1) for array in data], _WITHOUT_K)
+        if len(doubtful := np.flatnonzero((fitted[0] * top_b > _VANISHED_DECAY) & (fitted[1] > 0))):
+            plain, _ = descend(fitted[:2].take(doubtful, axis=1), _WITHOUT_K, doubtful)
             better = plain[-1] > fitted[-1][doubtful]
             if len(moved := doubtful[better]):
-                start = np.array(plain[:2])[:, better]
-                other, status[moved] = self._descend(start, [array.take(moved, axis=1) for array in data])
-                for row, values in zip(fitted, other, strict=True):
-                    row[moved] = values
+                fitted[:, moved], status[moved] = descend(plain[:2, better], _BOX, moved)
         if kept is not None:
             status[self._distinct_b_values(kept) < MIN_B_VALUES] = Status.TOO_FEW_POINTS
         return fitted, status
-
-    def _descend(
-        self, start: np.ndarray, data: Sequence[np.ndarray], box: Bounds = _BOX
-    ) -> tuple[list[np.ndarray], np.ndarray]:
-        parameters, unconverged = refine(self._linearise, start, box, *data)
-        fitted = [*parameters, *in_blocks(self._finish, parameters, *data)]
-        return fitted, box_status(parameters, box, unconverged)
 
     def _start(self, curves: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """A parabola through the log signal. Weighting by signal² brings it close to the least squares."""

@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 
 from ...fitting.newton import Bounds, Quadratic, box_status, curvature_of_one, in_blocks, refine
 from ...fitting.voxels import along_frames, best_row, dot
-from .decay import B_UNIT, DIFFUSIVITY_BOUNDS, DecayFit, DecayModel, explained, scale_to, within
+from .decay import D_BOUNDS, DecayFit, DecayModel, explained, in_mm2_per_s, scale_to
 
 ALPHA_BOUNDS = (0.1, 1.0)
-_LOG_DDC = np.log(np.multiply(DIFFUSIVITY_BOUNDS, B_UNIT)).tolist()
+_LOG_DDC = np.log(D_BOUNDS).tolist()
 _BOX = Bounds((_LOG_DDC[0], ALPHA_BOUNDS[0]), (_LOG_DDC[1], ALPHA_BOUNDS[1]), reach=(1.0, 0.5))
 _START_DDC = np.r_[0.012, 0.04, 0.1, 0.2, np.geomspace(0.32, 3.6, 12)]
 _START_ALPHA = np.array([0.28, 0.55, 0.75, 0.93])
@@ -39,14 +39,16 @@ class StretchedFit(DecayFit):
         return stretched_signal(b_values, self.ddc, self.alpha)
 
 
-class StretchedModel(DecayModel):
-    """Bounded least squares of S₀, DDC and α on all b-values.
+class StretchedModel(DecayModel[StretchedFit]):
+    """Bounded least squares of S₀, `ddc` in mm²/s and `alpha`, from 0.1 to 1, on all b-values.
 
     Parameters
     ----------
     b_values : (frames,) array
         In s/mm². At least four different ones, reaching 1000.
     """
+
+    _fit_type = StretchedFit
 
     def __init__(self, b_values: ArrayLike) -> None:
         super().__init__(b_values)
@@ -58,27 +60,17 @@ class StretchedModel(DecayModel):
         log_b = np.log(np.where(self._b > 0, self._b, 1))
         self._log_powers = log_b ** np.arange(3, dtype=np.float32)[:, np.newaxis]
 
-    def fit(self, signal: ArrayLike) -> StretchedFit:
-        """Fit signals of shape (..., frames).
-
-        Returns
-        -------
-        StretchedFit
-            `ddc` in mm²/s, `alpha` from 0.1 to 1, `s0`, `r_squared` and `status`, each of shape (...).
-        """
-        return StretchedFit(**self._fit(signal))
-
     def _select(self) -> np.ndarray:
         return self._all_reaching("The stretched-exponential model", 4, 1000)
 
-    def _solve(self, curves: np.ndarray, **levels: np.ndarray) -> dict[str, np.ndarray]:
+    def _solve(self, curves: np.ndarray, noise_floor: np.ndarray | None) -> dict[str, np.ndarray]:
         start = in_blocks(lambda block: self._starts.take(best_row(self._atoms @ block), axis=1), curves)
         parameters, unconverged = refine(self._linearise, start, _BOX, curves)
         s0, r_squared = in_blocks(self._finish, parameters, curves)
         return {
             "s0": s0,
-            "ddc": within(np.exp(parameters[0]) / B_UNIT, DIFFUSIVITY_BOUNDS),
-            "alpha": within(parameters[1], ALPHA_BOUNDS),
+            "ddc": in_mm2_per_s(np.exp(parameters[0])),
+            "alpha": parameters[1].astype(float).clip(*ALPHA_BOUNDS),
             "r_squared": r_squared,
             "status": box_status(parameters, _BOX, unconverged),
         }
