@@ -4,7 +4,6 @@ Points are (row, column) times the pixel size, from the centre of the array's fi
 the default spacing they are pixels.
 """
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
@@ -22,38 +21,21 @@ _SMOOTHING_PIXELS = 1.0
 _PADDING = 4
 
 
-@dataclass(frozen=True, eq=False)
 class FittedEllipse:
-    """The ellipse with a mask's centroid, orientation and area."""
+    """The ellipse with the orientation and area of the pixels at `offsets_mm` from their centroid."""
 
-    centre_mm: np.ndarray
-    semi_major_mm: float
-    semi_minor_mm: float
-    axes: np.ndarray
-    """Unit vectors of the major and the minor axis, one per column."""
-
-    @property
-    def axis_ratio(self) -> float:
-        return self.semi_major_mm / self.semi_minor_mm
-
-    @property
-    def angle_deg(self) -> float:
+    def __init__(self, offsets_mm: np.ndarray, spacing_mm: np.ndarray) -> None:
+        # A pixel's own variance keeps a mask one pixel wide from having no width.
+        moments = offsets_mm.T @ offsets_mm / len(offsets_mm) + np.diag(spacing_mm**2 / 12)
+        (minor_variance, major_variance), axes = np.linalg.eigh(moments)
+        self.axis_ratio = float(major_variance / minor_variance) ** 0.5
+        self.semi_major_mm = float(len(offsets_mm) * spacing_mm.prod() / np.pi * self.axis_ratio) ** 0.5
+        self.semi_minor_mm = self.semi_major_mm / self.axis_ratio
+        self.perimeter_mm = float(4 * self.semi_major_mm * special.ellipe(1 - self.axis_ratio**-2))
+        self.angle_deg = float(np.degrees(np.arctan2(*np.abs(axes[:, 1]))))
         """Between the major axis and the picture's top edge, from 0 to 90."""
-        return float(np.degrees(np.arctan2(*np.abs(self.axes[:, 0]))))
-
-    @property
-    def perimeter_mm(self) -> float:
-        return float(4 * self.semi_major_mm * special.ellipe(1 - self.axis_ratio**-2))
-
-    def radius_of(self, points_mm: np.ndarray) -> np.ndarray:
-        """The elliptical radius of points of shape (..., 2): 0 at the centre and 1 on the ellipse."""
-        scaled = (points_mm - self.centre_mm) @ self.axes / (self.semi_major_mm, self.semi_minor_mm)
-        return np.hypot(scaled[..., 0], scaled[..., 1])
-
-    def points_mm(self, count: int) -> np.ndarray:
-        angles = np.linspace(0, 2 * np.pi, count, endpoint=False)
-        along_axes = np.stack([self.semi_major_mm * np.cos(angles), self.semi_minor_mm * np.sin(angles)], 1)
-        return self.centre_mm + along_axes @ self.axes.T
+        self.semi_axes_mm = (axes[:, ::-1] * (self.semi_major_mm, self.semi_minor_mm)).T
+        """As rows, the major first: the matrix that turns the unit circle into the ellipse."""
 
 
 class Contour:
@@ -66,10 +48,11 @@ class Contour:
         self.inside = largest_piece(inside)
         """That piece with its holes filled, in an array of the shape given."""
         self.spacing_mm = np.broadcast_to(np.asarray(spacing_mm, float), 2)
-
-    @cached_property
-    def _pixels_mm(self) -> np.ndarray:
-        return np.argwhere(self.inside) * self.spacing_mm
+        pixels_mm = np.argwhere(self.inside) * self.spacing_mm
+        self.area_mm2 = float(len(pixels_mm) * self.spacing_mm.prod())
+        self.centroid_mm = pixels_mm.mean(axis=0)
+        self._offsets_mm = pixels_mm - self.centroid_mm
+        self.ellipse = FittedEllipse(self._offsets_mm, self.spacing_mm)
 
     @cached_property
     def _vertices_mm(self) -> np.ndarray:
@@ -87,14 +70,6 @@ class Contour:
         return evenly_spaced(self._vertices_mm, CONTOUR_POINTS)
 
     @cached_property
-    def centroid_mm(self) -> np.ndarray:
-        return self._pixels_mm.mean(axis=0)
-
-    @cached_property
-    def area_mm2(self) -> float:
-        return float(len(self._pixels_mm) * self.spacing_mm.prod())
-
-    @cached_property
     def perimeter_mm(self) -> float:
         return polygon_length(self._vertices_mm)
 
@@ -109,26 +84,21 @@ class Contour:
         return polygon_area(self._vertices_mm) / polygon_area(convex_hull(self._vertices_mm))
 
     @cached_property
-    def ellipse(self) -> FittedEllipse:
-        offsets_mm = self._pixels_mm - self.centroid_mm
-        # A pixel's own variance keeps a mask one pixel wide from having no width.
-        moments = offsets_mm.T @ offsets_mm / len(offsets_mm) + np.diag(self.spacing_mm**2 / 12)
-        (minor_variance, major_variance), axes = np.linalg.eigh(moments)
-        stretch = float(major_variance / minor_variance) ** 0.25
-        radius_mm = (self.area_mm2 / np.pi) ** 0.5
-        return FittedEllipse(self.centroid_mm, radius_mm * stretch, radius_mm / stretch, axes[:, ::-1])
-
-    @cached_property
     def ellipse_overlap(self) -> float:
         """Jaccard index of the mask and its ellipse, whose areas are equal."""
-        shared = float(np.mean(self.ellipse.radius_of(self._pixels_mm) <= 1))
+        on_unit_circle = self._offsets_mm @ np.linalg.inv(self.ellipse.semi_axes_mm)
+        shared = float(np.mean(np.hypot(*on_unit_circle.T) <= 1))
         return shared / (2 - shared)
 
     @cached_property
     def ellipse_distance_mm(self) -> float:
         """Mean distance from the contour to the nearest point of the ellipse."""
-        corners = self.ellipse.points_mm(CONTOUR_POINTS)
-        return float(distance_to_polygon(self.points_mm, corners).mean())
+        angles = np.linspace(0, 2 * np.pi, CONTOUR_POINTS, endpoint=False)
+        # As complex numbers: a polygon on the ellipse, and the points as seen from each corner.
+        corners = np.column_stack([np.cos(angles), np.sin(angles)]) @ self.ellipse.semi_axes_mm @ (1, 1j)
+        sides = np.roll(corners, -1) - corners
+        offsets = ((self.points_mm - self.centroid_mm) @ (1, 1j))[:, np.newaxis] - corners
+        return float(np.abs(offsets - sides * np.clip((offsets / sides).real, 0, 1)).min(axis=1).mean())
 
     @cached_property
     def nrl(self) -> dict[str, float]:
@@ -192,14 +162,6 @@ def outward_normals(points: np.ndarray) -> np.ndarray:
     """Unit normals of a closed polygon that runs anticlockwise on the screen."""
     tangents = np.roll(points, -1, axis=0) - np.roll(points, 1, axis=0)
     return tangents[:, ::-1] * (1, -1) / np.linalg.norm(tangents, axis=1, keepdims=True)
-
-
-def distance_to_polygon(points: np.ndarray, corners: np.ndarray) -> np.ndarray:
-    """Each point's distance to the nearest side of a closed polygon."""
-    starts = corners @ (1, 1j)
-    sides = np.roll(starts, -1) - starts
-    offsets = (points @ (1, 1j))[:, None] - starts
-    return np.abs(offsets - sides * np.clip((offsets / sides).real, 0, 1)).min(axis=1)
 
 
 def _level_loops(field: np.ndarray, level: float) -> list[np.ndarray]:

@@ -45,7 +45,7 @@ def run() -> Iterator[Row]:
         job = f"100 radiomics features, {voxel_count:,} voxels"
         image, mask = _lesion(voxel_count)
         ours = radiomics(image, mask)
-        seconds = best_seconds(partial(radiomics, image, mask), _repeats(voxel_count))
+        seconds = best_seconds(partial(radiomics, image, mask), 30)  # As often as Pictologics.
         if flash:
             flash_seconds, theirs = flash[index]
             yield Row(job, seconds, "flash-radiomics", flash_seconds, 2, _agreement(ours, theirs))

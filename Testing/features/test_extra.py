@@ -5,7 +5,7 @@ from importlib.util import find_spec
 import numpy as np
 import pytest
 
-from BreastCADLogic.case.pyradiomics.extraction import extra_features, read_parameter_file
+from BreastCADLogic.case.pyradiomics import extra_features, read_parameter_file
 from BreastCADLogic.core.errors import InputError
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.image import Image
@@ -44,13 +44,13 @@ def directly(parameters, image, mask):
     from radiomics.featureextractor import RadiomicsFeatureExtractor
 
     results = RadiomicsFeatureExtractor(parameters, additionalInfo=False).execute(image, mask)
-    return {"map." + key.replace("_", "."): float(value) for key, value in results.items()}
+    return {key.replace("_", "."): float(value) for key, value in results.items()}
 
 
 @needs_pyradiomics
 def test_a_volume_gives_what_pyradiomics_gives(lesion, filters, capfd):
     image, mask = lesion
-    measured = extra_features({"map": image}, mask, filters)
+    measured = extra_features("map", image, mask, filters)
     assert (measured.warnings, capfd.readouterr().err) == ([], "")
     region = as_sitk(mask.within(image.grid.whole), SPACING_MM)
     assert len(measured.features) == 70
@@ -66,7 +66,8 @@ def test_a_picture_is_measured_in_2d(filters, calibrated):
     expected = directly(filters, as_sitk(values, (1, 1)), as_sitk(region, (1, 1)))
     in_mm = {key for key in expected if "log-" in key or key.endswith(("Perimeter", "TotalEnergy"))}
     measured = extra_features(
-        {"map": Image(values[None], grid)},
+        "map",
+        Image(values[None], grid),
         Mask.from_voxels(region[None], grid),
         filters | {"setting": {"force2D": True}},
     )
@@ -79,29 +80,29 @@ def test_a_map_that_ends_at_the_lesion_can_be_filtered(lesion, filters):
     image, mask = lesion
     voxels = np.where(mask.voxels, image.voxels[mask.window], np.nan)
     voxels[3, 4] = np.nan
-    measured = extra_features({"map": Image(voxels, image.grid.crop(mask.window))}, mask, filters)
+    measured = extra_features("map", Image(voxels, image.grid.crop(mask.window)), mask, filters)
     assert (len(measured.features), measured.omitted) == (70, {})
-    assert measured.features["map.original.firstorder.Mean"] == pytest.approx(np.nanmean(voxels))
+    assert measured.features["original.firstorder.Mean"] == pytest.approx(np.nanmean(voxels))
 
 
 @needs_pyradiomics
 @pytest.mark.parametrize(("scale", "reason"), [(2.0**-20, "one bin"), (2.0**20, "grey levels")])
 def test_bins_that_do_not_suit_a_map_give_no_texture(lesion, scale, reason):
     image, mask = lesion
-    scaled = {"map": Image(image.voxels * scale, image.grid)}
-    measured = extra_features(scaled, mask, PLAIN)
-    assert list(measured.omitted) == ["map.original.ngtdm.Coarseness"]
-    assert reason in measured.omitted["map.original.ngtdm.Coarseness"]
-    with_own_bins = extra_features(scaled, mask, PLAIN, {"map": 25 * scale}).features
-    unscaled = extra_features({"map": image}, mask, PLAIN).features
-    assert with_own_bins["map.original.ngtdm.Coarseness"] == unscaled["map.original.ngtdm.Coarseness"]
+    scaled = Image(image.voxels * scale, image.grid)
+    measured = extra_features("map", scaled, mask, PLAIN)
+    assert list(measured.omitted) == ["original.ngtdm.Coarseness"]
+    assert reason in measured.omitted["original.ngtdm.Coarseness"]
+    with_own_bins = extra_features("map", scaled, mask, PLAIN, 25 * scale).features
+    unscaled = extra_features("map", image, mask, PLAIN).features
+    assert with_own_bins["original.ngtdm.Coarseness"] == unscaled["original.ngtdm.Coarseness"]
 
 
 @needs_pyradiomics
 def test_a_lesion_that_pyradiomics_refuses_gives_a_warning(lesion):
     image, _ = lesion
     one_voxel = Mask.from_voxels(image.voxels == image.voxels.max(), image.grid)
-    measured = extra_features({"map": image}, one_voxel, PLAIN)
+    measured = extra_features("map", image, one_voxel, PLAIN)
     assert measured.features == {}
     assert "single voxel" in measured.warnings[0]
 
