@@ -42,7 +42,7 @@ def _holds_setting(declared: Option, cells: Sequence[str]) -> bool:
     fits = [_fits(declared, cell) for cell in set(cells) if cell in declared.choices or not is_missing(cell)]
     # A finding in another vocabulary is merely unstated. Elsewhere a default would take the place of a
     # mistyped value and change what is measured, so the column counts, and that value is refused.
-    is_optional_finding = declared.role == "lesion" and declared.name != "lesion_type"
+    is_optional_finding = declared.role == "lesion" and not declared.changes
     return all(fits) if is_optional_finding else any(fits)
 
 

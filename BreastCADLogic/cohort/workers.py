@@ -3,19 +3,9 @@
 import multiprocessing
 import os
 import threading
-from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import (
-    FIRST_COMPLETED,
-    BrokenExecutor,
-    CancelledError,
-    Executor,
-    Future,
-    ThreadPoolExecutor,
-    wait,
-)
+from concurrent.futures import BrokenExecutor, CancelledError, Executor, ThreadPoolExecutor, as_completed
 from contextlib import suppress
-from itertools import islice
 from typing import Any, TypeVar
 
 from ..core.errors import InputError
@@ -28,7 +18,6 @@ _ONE_THREAD = dict.fromkeys(
     ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS", "ITK_GLOBAL_DEFAULT_NUMBER_OF_THREADS"),
     "1",
 )
-_QUEUED_PER_WORKER = 2
 _CONNECT_TIMEOUT_S = 10
 
 
@@ -38,30 +27,24 @@ def run_locally(
     """Yield each task with its outcome as it finishes, or with None if it kills even a worker of its own."""
     import loky
 
-    def in_new_pool(
-        queue: deque[Task], size: int, queued: int
-    ) -> Generator[tuple[Task, Outcome | None], None, None]:
+    def in_new_pool(given: list[Task], size: int) -> Generator[tuple[Task, Outcome], None, list[Task]]:
         their_end, our_end = multiprocessing.Pipe(duplex=False)
         pool = loky.ProcessPoolExecutor(size, env=_ONE_THREAD, initializer=_exit_with, initargs=(their_end,))
         try:
-            yield from _until_broken(pool, work, queue, queued, BrokenExecutor)
+            return (yield from _completed(pool, work, given, BrokenExecutor))
         finally:
             pool.shutdown(kill_workers=True)
             our_end.close()
 
-    waiting = deque(tasks)
+    waiting = list(tasks)
     while waiting:
         size = min(workers or loky.cpu_count(), len(waiting))
-        suspects = []
-        for task, outcome in in_new_pool(waiting, size, size * _QUEUED_PER_WORKER):
-            if outcome is None:
-                suspects.append(task)
-            else:
-                yield task, outcome
-        # One death takes all running tasks with it. Alone, each shows whether it was the cause.
-        remaining = deque(suspects)
-        while remaining:
-            yield from in_new_pool(remaining, 1, 1)
+        lost = yield from in_new_pool(waiting, size)
+        # One death takes all tasks with it. The first were running; alone, each shows if it was the cause.
+        for suspect in lost[:size]:
+            if (yield from in_new_pool([suspect], 1)):
+                yield suspect, None
+        waiting = lost[size:]
 
 
 def run_on_cluster(
@@ -74,11 +57,9 @@ def run_on_cluster(
         raise InputError('A scheduler needs Dask: pip install "dask[distributed]".') from cause
     _require_scheduler(address)
     with Client(address, timeout=_CONNECT_TIMEOUT_S, set_as_default=False) as client:
-        waiting = deque(tasks)
-        queued = max(sum(client.nthreads().values()), 16) * _QUEUED_PER_WORKER
         try:
-            while waiting:
-                yield from _until_broken(client.get_executor(pure=False), work, waiting, queued, KilledWorker)
+            for deadly in (yield from _completed(client.get_executor(pure=False), work, tasks, KilledWorker)):
+                yield deadly, None
         except Exception as cause:
             # Dask has several errors for this, depending on what the client was doing.
             if client.status == "running" and not isinstance(cause, CancelledError):
@@ -103,28 +84,18 @@ def _require_scheduler(address: str) -> None:
             raise InputError(f"No Dask scheduler answers at {address}. Check the address.") from cause
 
 
-def _until_broken(
-    executor: Executor,
-    work: Callable[[Task], Outcome],
-    waiting: deque[Task],
-    most_queued: int,
-    death: type[Exception],
-) -> Generator[tuple[Task, Outcome | None], None, None]:
-    """Take tasks off `waiting`, a few at a time to keep memory flat, until it is empty or a worker dies."""
-    running: dict[Future[Outcome], Task] = {}
-    broken = False
-    while running or (waiting and not broken):
-        for task in [] if broken else list(islice(waiting, most_queued - len(running))):
-            try:
-                running[executor.submit(work, task)] = task
-            except death:
-                broken = True
-                break
-            waiting.popleft()
-        for future in wait(running, return_when=FIRST_COMPLETED).done:
-            died = isinstance(future.exception(), death)
-            broken |= died
-            yield running.pop(future), None if died else future.result()
+def _completed(
+    executor: Executor, work: Callable[[Task], Outcome], tasks: Iterable[Task], death: type[Exception]
+) -> Generator[tuple[Task, Outcome], None, list[Task]]:
+    """Yield tasks with their outcomes as they finish, keeping none. Return those that a death has cost."""
+    unfinished, places = dict(enumerate(tasks)), {}
+    with suppress(death):
+        for place, task in unfinished.items():
+            places[executor.submit(work, task)] = place
+    for future in as_completed(places):
+        if not isinstance(future.exception(), death):
+            yield unfinished.pop(places.pop(future)), future.result()
+    return list(unfinished.values())
 
 
 def _exit_with(pipe: Any) -> None:

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from ..case.settings import Settings
 from ..core.options import MethodEntry, option
 from ..scoring.method import DEFINITIONS
+from .catalogue import MARGIN, MASS_SHAPE
 
 T1_BOUNDS_MS = (50.0, 10_000.0)
 FITTED = ("dce.hotspot.*", "dce.lesion.*", "dce.pyradiomics.k*", "dce.pyradiomics.tofts_*")
@@ -39,6 +40,7 @@ class DceSettings(Settings):
         "Lesion type",
         "A lesion is measured as a mass, with shape and margin, unless it is stated to be non-mass.",
         shortcuts=("non-mass",),
+        changes=tuple(feature.key for feature in (*MASS_SHAPE, *MARGIN)),
     )
     motion: Literal["deformable", "lesion", "off"] = option(
         "deformable",

@@ -9,7 +9,6 @@ import filecmp
 import json
 import logging
 import os
-import secrets
 import shutil
 import zlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -115,7 +114,7 @@ def results_file(path: Path, *, inputs: Iterable[Path] = ()) -> Iterator[Path]:
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Yield a hidden path beside `path`, which takes its place when the block ends."""
-    partial = path.parent / f".partial-{secrets.token_hex(4)}"
+    partial = path.parent / f".partial-{os.urandom(4).hex()}"
     try:
         with _explaining_failure(path, partial):
             if path.is_dir():
@@ -205,8 +204,7 @@ def _check_way_is_clear(out: Path, job: str, new_names: Iterable[str], inputs: S
 
 
 def _files_in(folder: Path) -> list[str]:
-    names = [path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir()]
-    return _marks_last(names)
+    return _marks_last(path.relative_to(folder).as_posix() for path in folder.rglob("*") if not path.is_dir())
 
 
 def _marks_last(names: Iterable[str]) -> list[str]:

@@ -21,6 +21,7 @@ from .csv_writing import unquote_formula
 DELIMITERS = (";", "\t", "|", ",")
 ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252")
 HEADER_SEARCH_ROWS = 50
+_DAMAGED_XLSX = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, SyntaxError, TypeError, ValueError)
 Rows = list[list[str | None]]
 RowT = TypeVar("RowT", bound=Sized)
 
@@ -102,40 +103,29 @@ def _read_workbook(path: Path, expected_columns: Collection[str]) -> list[list[s
 
     try:
         with zipfile.ZipFile(path) as archive:
-            limits.TABLE_BYTES.check(
-                sum(member.file_size for member in archive.infolist()), f"{path}, unpacked,"
-            )
+            unpacked_bytes = sum(member.file_size for member in archive.infolist())
+        limits.TABLE_BYTES.check(unpacked_bytes, f"{path}, unpacked,")
         # openpyxl warns of formatting that it does not support.
         with warnings.catch_warnings(action="ignore"), path.open("rb") as file:
-            tables = {}
-            for worksheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                if worksheet.sheet_state == "visible":
-                    stated_cells = (worksheet.max_row or 0) * (worksheet.max_column or 0)
-                    # The stored dimensions are often wrong, and too small ones would drop rows.
-                    worksheet.reset_dimensions()
-                    if stated_cells > limits.TABLE_CELLS.maximum:
-                        deque(_limited(worksheet.values, path), maxlen=0)
-                    tables[worksheet.title] = [
-                        list(map(_shown, row)) for row in _limited(worksheet.rows, path)
-                    ]
+            worksheets = openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+            tables = {each.title: _rows(each, path) for each in worksheets if each.sheet_state == "visible"}
             title = _meant_worksheet(tables, expected_columns, path)
-            if any(None in row for row in tables.get(title, [])):
-                _refuse_bare_formulas(
-                    openpyxl.load_workbook(file, read_only=True)[title], tables[title], path
-                )
+            rows = tables.get(title, [])
+            if any(None in row for row in rows):
+                _refuse_bare_formulas(openpyxl.load_workbook(file, read_only=True)[title], rows, path)
     except InputError:
         raise
-    except (
-        zipfile.BadZipFile,
-        zlib.error,
-        EOFError,
-        LookupError,
-        SyntaxError,
-        TypeError,
-        ValueError,
-    ) as cause:
+    except _DAMAGED_XLSX as cause:
         raise InputError(f"{path} is not a readable xlsx file. Open it and save it again.") from cause
-    return [[cell or "" for cell in row] for row in tables.get(title, [])]
+    return [[cell or "" for cell in row] for row in rows]
+
+
+def _rows(worksheet: Any, path: Path) -> Rows:
+    stated_cells = (worksheet.max_row or 0) * (worksheet.max_column or 0)
+    worksheet.reset_dimensions()  # They are often wrong, and too small ones would drop rows.
+    if stated_cells > limits.TABLE_CELLS.maximum:
+        deque(_limited(worksheet.values, path), maxlen=0)
+    return [list(map(_shown, row)) for row in _limited(worksheet.rows, path)]
 
 
 def _meant_worksheet(tables: Mapping[str, Rows], expected_columns: Collection[str], path: Path) -> str:
