@@ -54,8 +54,8 @@ class Panel(slicer.util.VTKObservationMixin):
         self.runner = Runner(logic, self.ui, self.refresh)
         self.exam, self.lesion = ExamSection(self), LesionSection(self)
         self.analysis, self.cohort = AnalysisSection(self), CohortSection(self)
-        self.sections = [self.exam, self.lesion, self.analysis, self.cohort]
-        self.sections += [ResultSection(self), EvaluationSection(self), ComparisonSection(self)]
+        self.sections = [self.exam, self.lesion, self.analysis, ResultSection(self)]
+        self.sections += [self.cohort, EvaluationSection(self), ComparisonSection(self)]
 
         scene, interaction = slicer.mrmlScene, markups.interactionNode()
         for event in (
