@@ -28,6 +28,7 @@ REFUSAL = (
     else ""
 )
 
+NEEDS = ["Colors", "Markups", "Plots", "SampleData", "Segmentations", "SegmentEditor", "Sequences", "Tables"]
 HELP = """
 <p>Measures and scores breast lesions on DCE-MRI, diffusion MRI, ultrasound and mammography.
 It is for research, and is not a medical device.</p>
@@ -47,8 +48,7 @@ class BreastCAD(ScriptedLoadableModule):
         super().__init__(parent)
         parent.title = "BreastCAD"
         parent.categories = ["Quantification"]
-        parent.dependencies = ["Colors", "Markups", "Plots", "SampleData", "Segmentations", "SegmentEditor"]
-        parent.dependencies += ["Sequences", "Tables"]
+        parent.dependencies = NEEDS
         parent.contributors = ["The BreastCAD contributors"]
         parent.helpText = HELP
         parent.acknowledgementText = (
