@@ -60,6 +60,8 @@ class Modality(Generic[ExamT, SettingsT]):
     read_beside: Callable[[Inventory, Grid], ExamT | None] | None = None
     """Its exam in an export that was read for another modality, whose grid is given; None if it has none."""
     companions: tuple[Companion, ...] = ()
+    prepare: Callable[[ExamT, SettingsT], object] | None = None
+    """Finds and caches what any analysis of the exam needs. The panel has it done while the user marks."""
     segment: Callable[[ExamT, Mark, SettingsT], Mask] | None = None
     """A seed, box or ellipse, whose `view` is set, to the lesion's mask."""
     detect: Callable[[ExamT, SettingsT], list[Mask]] | None = None

@@ -6,6 +6,7 @@ from .anatomy import location
 from .assessment import assess, suggest_findings
 from .detection import detect_lesions
 from .measure import measure_lesion
+from .motion import exam_dynamics
 from .phantom import write_phantom
 from .reading import read_dce
 from .segmentation.seed import segment_lesion
@@ -50,6 +51,7 @@ MODALITY = Modality(
             map_name="adc_clinical",
         ),
     ),
+    prepare=exam_dynamics,
     segment=segment_lesion,
     detect=detect_lesions,
     measure=measure_lesion,

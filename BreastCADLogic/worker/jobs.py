@@ -4,6 +4,7 @@ import dataclasses
 import secrets
 import shutil
 from collections.abc import Mapping, Sequence
+from concurrent import futures
 from pathlib import Path
 from typing import Any
 
@@ -38,11 +39,11 @@ class Jobs:
         self._key: object = None
         self._exam: Exam | None = None
         self._reading = ""
+        self._helper = futures.ThreadPoolExecutor(1)
 
     def inspect(self, case: Handover) -> tuple[Description, str]:
         """What the reader found, and a word that changes whenever the exam is read anew."""
-        request, exam = self._read(case)
-        modality = load_modality(request.modality)
+        exam, modality = self._read(case), load_modality(case.request.modality)
         description = Description(
             found=plain_json(exam.found),
             acquisition=plain_json(exam.acquisition),
@@ -58,10 +59,10 @@ class Jobs:
         return description, self._reading
 
     def order(self, case: Handover, samples: list[np.ndarray], grid: Grid | None) -> list[int] | None:
-        return scene_order(samples, grid, self._read(case)[1].frames)
+        return scene_order(samples, grid, self._read(case).frames)
 
     def frames(self, case: Handover, *, reverse_slices: bool) -> list[np.ndarray]:
-        return [pixels[:: -1 if reverse_slices else 1] for pixels in self._read(case)[1].stored_frames()]
+        return [pixels[:: -1 if reverse_slices else 1] for pixels in self._read(case).stored_frames()]
 
     def settle(self, request: CaseRequest) -> dict[str, Any]:
         """The settings that the marks decide, such as which of two slabs is read."""
@@ -74,12 +75,12 @@ class Jobs:
 
     def marks_in_files(self, case: Handover) -> list[Mark]:
         """The request's marks, with the outlines, points, boxes or ellipses of each file in its place."""
-        request, exam = self._read(case)
+        request, exam = self._prepared(case)
         modality = load_modality(request.modality)
         return [own for mark in request.marks for own in marks_in(mark, modality, exam, [])]
 
     def analyze(self, case: Handover, *, survey: bool) -> Analysis:
-        request, exam = self._read(case)
+        request, exam = self._prepared(case)
         result = analyze_exam(exam, request, part_of(self._progress, 0.1, 1), survey=survey)
         outlines = [
             Outline(mask, name=lesion.name, view=view)
@@ -91,14 +92,14 @@ class Jobs:
     def report(self, case: Handover, out: Path, *, survey: bool, html: bool = True) -> Path:
         from ..jobs import REPORT_FILE, run_case
 
-        request, exam = self._read(case)
+        request, exam = self._prepared(case)
         run_case(request, out, report=html, survey=survey, exam=exam, progress=self._progress)
         return out / REPORT_FILE
 
     def export_dicom(self, case: Handover, folder: Path) -> None:
         from ..export.dicom import export_dicom
 
-        request, exam = self._read(case)
+        request, exam = self._prepared(case)
         result = analyze_exam(exam, request, part_of(self._progress, 0, 0.5), survey=False)
         self._progress(0.5, "Exporting DICOM")
         export_dicom(result, exam, folder)
@@ -110,7 +111,7 @@ class Jobs:
 
     def copy(self, case: Handover, folder: Path, temporary_files: Sequence[str]) -> CaseRequest:
         """Write one lesion's pixels and marks without any header, and the files of the settings named."""
-        request, exam = self._read(case)
+        request, exam = self._prepared(case)
         modality, marks = load_modality(request.modality), list(request.marks)
         if len(marks) != modality.view_count(exam):
             raise InputError(f"Mark {marks[0].name} in every view before adding it to a cohort.")
@@ -183,11 +184,13 @@ class Jobs:
     def install_weights(self, folder: Path | None) -> Path:
         return weights.download(folder, self._progress)
 
-    def _read(self, case: Handover) -> tuple[CaseRequest, Exam]:
+    def _read(self, case: Handover) -> Exam:
+        """A new exam is prepared for analysis while the scene loads it and the user marks it."""
         request, origin = case.request, case.origin
         key = request.modality, list(request.inputs), reading_settings(request), case.token
         if self._exam is None or key != self._key:
             self._progress(0, "Reading the exam")
+            self._wait_for_helper()
             self._exam = None  # Two exams need not fit in memory.
             exam = read_exam(request)
             exam.synthetic |= origin.get("synthetic", False)
@@ -195,14 +198,25 @@ class Jobs:
                 exam.acquisition, exam.notes = exam.acquisition | origin["acquisition"], origin["notes"]
             exam.warnings = list(dict.fromkeys(origin.get("warnings", []) + exam.warnings))
             self._exam, self._key, self._reading = exam, key, secrets.token_hex()
-        grids = [frame.grid for frame in self._exam.frames]
+            if prepare := load_modality(request.modality).prepare:
+                self._helper.submit(prepare, exam, settings_of(request))  # An analysis meets any error anew.
+        return self._exam
+
+    def _prepared(self, case: Handover) -> tuple[CaseRequest, Exam]:
+        """The request with its outlines on the exam's grids, and the exam."""
+        exam = self._read(case)
+        self._wait_for_helper()
+        grids = [frame.grid for frame in exam.frames]
         marks = [
             dataclasses.replace(mark, mask=align_mask(mark.mask, grids[mark.view or 0], mark.name))
             if isinstance(mark, Outline)
             else mark
-            for mark in request.marks
+            for mark in case.request.marks
         ]
-        return dataclasses.replace(request, marks=marks), self._exam
+        return dataclasses.replace(case.request, marks=marks), exam
+
+    def _wait_for_helper(self) -> None:
+        self._helper.submit(lambda: None).result()
 
 
 def reading_settings(request: CaseRequest) -> dict[str, Any]:
