@@ -6,17 +6,19 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
+import pydicom
 import SimpleITK as sitk
 
 from BreastCADLogic.dce.reading import read_dce
 from BreastCADLogic.dce.settings import DceSettings
+from BreastCADLogic.files.dicom import header
 from BreastCADLogic.files.marks.masks import read_masks, write_segmentation
 from BreastCADLogic.files.volumes.images import write_image
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.mask import Mask
 from BreastCADLogic.imaging.sitk import to_sitk
 from Testing.benchmarks.harness import Row, best_seconds
-from Testing.files.builders import lesion_of, write_large_dce
+from Testing.files.builders import enhanced, lesion_of, save, write_large_dce
 
 
 def read_with_simpleitk(folder: Path) -> list[sitk.Image]:
@@ -33,7 +35,31 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         yield _reading(Path(scratch, "small"), (24, 128, 128))
         yield _reading(Path(scratch, "usual"), (160, 448, 448))
+        for has_lengths in (True, False):
+            yield _enhanced(Path(scratch, "usual"), Path(scratch, f"enhanced{has_lengths}"), has_lengths)
         yield from _writing(read_dce([Path(scratch, "usual")], DceSettings()).frames, Path(scratch))
+
+
+def _read_afresh(folder: Path) -> None:
+    header._converted.cache_clear()
+    read_dce([folder], DceSettings())
+
+
+def _enhanced(classic: Path, folder: Path, has_lengths: bool) -> Row:
+    """The same exam, with a file for each phase. Sequences that state no length are slower to parse."""
+    paths = []
+    for phase in sorted(classic.iterdir()):
+        dataset = enhanced([pydicom.dcmread(path) for path in sorted(phase.iterdir())])
+        for element in dataset.iterall():
+            element.is_undefined_length = element.VR == "SQ" and not has_lengths
+        paths += save(folder, dataset, prefix=phase.name)
+    return Row(
+        f"Read it as enhanced multi-frame, sequences {'with' if has_lengths else 'without'} lengths",
+        best_seconds(lambda: _read_afresh(folder), 3),
+        "SimpleITK",
+        best_seconds(lambda: [sitk.ReadImage(path) for path in paths], 3),
+        target_ratio=1,
+    )
 
 
 def _reading(folder: Path, shape: tuple[int, int, int]) -> Row:
@@ -49,7 +75,7 @@ def _reading(folder: Path, shape: tuple[int, int, int]) -> Row:
     )
     return Row(
         f"Read a DICOM exam, {' x '.join(map(str, shape[::-1]))} x 5",
-        best_seconds(lambda: read_dce([folder], DceSettings()), 3),
+        best_seconds(lambda: _read_afresh(folder), 3),
         "SimpleITK series reader",
         best_seconds(lambda: read_with_simpleitk(folder), 3),
         target_ratio=1 if shape[0] > 100 else None,

@@ -52,8 +52,8 @@ def in_known_order(volumes: MriVolumes, inputs: Sequence[Path]) -> MriVolumes:
 
 def without_redated_copies(volumes: MriVolumes) -> MriVolumes:
     """For phases in time order. A copy with times of its own alternates with them, or repeats their end."""
-    numbers, voxels = [image.series_number for image in volumes.firsts], volumes.voxels
-    count = len(numbers)
+    numbers, count = [image.series_number for image in volumes.firsts], len(volumes.frames)
+    voxels = [each[::4] for each in volumes.voxels]
     for start in (0, 1) if count >= 6 and count % 2 == 0 else ():
         if max(numbers[start::2]) < min(numbers[1 - start :: 2]):
             check_is_copy(*(slices[len(slices) // 2] for slices in volumes.headers[:2]))

@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -18,30 +18,31 @@ _PLAIN_SYNTAXES = ("1.2.840.10008.1.2", "1.2.840.10008.1.2.1")
 
 def load_volumes(volumes: Sequence[Sequence[Slice]]) -> list[np.ndarray]:
     """Each of shape (slice, row, column): the stored integers where no slice is rescaled, else float32."""
-    places: dict[StoredFile, list[tuple[int, int, Slice]]] = defaultdict(list)
+    places: dict[StoredFile, dict[int, list[tuple[int, int]]]] = defaultdict(lambda: defaultdict(list))
     for volume, slices in enumerate(volumes):
         for index, image in enumerate(slices):
-            places[image.file].append((volume, index, image))
+            places[image.file][image.frame_index].append((volume, index))
     slopes, intercepts = _signal_scale(volumes)
     is_rescaled = (slopes != 1).any() or (intercepts != 0).any()
-    stored_types = {_stored_type(image) for (_, _, image), *_ in places.values()}
+    stored_types = {_stored_type(image) for slices in volumes for image in slices}
     dtype = np.float32 if is_rescaled else np.result_type(*stored_types)
     loaded = [np.empty((len(slices), *slices[0].shape), dtype) for slices in volumes]
     with FileStore() as store:
-        for own_places in places.values():
-            volume, index, image = own_places[0]
+        for by_frame in places.values():
+            volume, index = next(iter(by_frame.values()))[0]
+            image, (count, rows, columns) = volumes[volume][index], loaded[volume].shape
             try:
-                frames = _stored_frames(image, store)
+                for frame_index, frame in enumerate(_stored_frames(image, store)):
+                    for volume, index in by_frame[frame_index]:
+                        down, across = divmod(volumes[volume][index].tile, frame.shape[1] // columns)
+                        target = loaded[volume][index]
+                        target[...] = frame[down * rows :, across * columns :][:rows, :columns]
+                        if is_rescaled:
+                            target *= slopes[volume, index]
+                            target += intercepts[volume, index]
             except InputError as error:
-                place = f"Phase {volume + 1}, slice {index + 1} of {len(volumes[volume])}"
+                place = f"Phase {volume + 1}, slice {index + 1} of {count}"
                 raise InputError(f"{place}, in series {image.series_number}: {error}") from error
-            for volume, index, image in own_places:
-                target, (rows, columns) = loaded[volume][index], image.shape
-                down, across = divmod(image.tile, frames.shape[2] // columns)
-                target[...] = frames[image.frame_index, down * rows :, across * columns :][:rows, :columns]
-                if is_rescaled:
-                    target *= slopes[volume, index]
-                    target += intercepts[volume, index]
     return loaded
 
 
@@ -76,27 +77,27 @@ def _signal_scale(volumes: Sequence[Sequence[Slice]]) -> tuple[np.ndarray, np.nd
     return slopes.astype(np.float32), intercepts.astype(np.float32)
 
 
-def _stored_frames(image: Slice, store: FileStore) -> np.ndarray:
-    """All frames of the file, of shape (frame, row, column), with padding as 0."""
+def _stored_frames(image: Slice, store: FileStore) -> Iterator[np.ndarray]:
+    """Each frame of the file, with padding as 0. Plain ones are read one by one, which spares a whole copy."""
     from .pixels import decode_pixels, is_padding, read_dataset
 
-    file, shape, bits = (
-        image.file,
-        (image.frame_count, *image.stored_shape),
-        int(image.number("BitsAllocated")),
-    )
-    bits_stored, needed_bytes = int(image.number("BitsStored", 0)) or bits, math.prod(shape) * bits // 8
-    if file.size > 2 * needed_bytes + limits.HEADER_BYTES.maximum:
+    file, shape, bits = image.file, image.stored_shape, int(image.number("BitsAllocated"))
+    bits_stored, frame_bytes = int(image.number("BitsStored", 0)) or bits, math.prod(shape) * bits // 8
+    if file.size > 2 * image.frame_count * frame_bytes + limits.HEADER_BYTES.maximum:
         raise InputError(f"{file} is far larger than its pixels can be. Export it again.")
-    content = store.read(file)
-    with refusing_damage(file):
-        if image.text("TransferSyntaxUID") in _PLAIN_SYNTAXES and image.pixels:  # They need no decoder.
-            offset, length = image.pixels
-            kind, unused_bits = "i" if image.number("PixelRepresentation", 0) else "u", bits - bits_stored
-            frames = np.ndarray(shape, f"<{kind}{bits // 8}", memoryview(content)[offset : offset + length])
-            frames = frames << unused_bits >> unused_bits if unused_bits else frames
+    offset, length = image.pixels or (0, 0)
+    ends = list(map(int, image.numbers("PixelPaddingValue") + image.numbers("PixelPaddingRangeLimit")))
+    with refusing_damage(file), store.open(file) as stream:
+        if image.text("TransferSyntaxUID") in _PLAIN_SYNTAXES and length >= image.frame_count * frame_bytes:
+            stream.read(offset)
+            dtype, unused = (
+                f"<{'i' if image.number('PixelRepresentation', 0) else 'u'}{bits // 8}",
+                bits - bits_stored,
+            )
+            stored = (np.ndarray(shape, dtype, stream.read(frame_bytes)) for _ in range(image.frame_count))
+            frames: Iterable[np.ndarray] = (each << unused >> unused if unused else each for each in stored)
         else:
-            frames = decode_pixels(read_dataset(content), file).reshape(shape)
-        if ends := image.numbers("PixelPaddingValue") + image.numbers("PixelPaddingRangeLimit"):
-            frames = np.where(is_padding(frames, list(map(int, ends)), bits_stored), 0, frames)
-        return frames
+            frames = decode_pixels(read_dataset(stream.read()), file).reshape(image.frame_count, *shape)
+        for frame in frames:
+            yield np.where(is_padding(frame, ends, bits_stored), 0, frame) if ends else frame
+        stream.read()

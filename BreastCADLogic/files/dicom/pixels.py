@@ -93,7 +93,7 @@ def is_padding(stored: np.ndarray, ends: list[int], bits_stored: int) -> np.ndar
     """Where a pixel lies within `ends`, the padding value and its range limit if there is one."""
     levels = 2**bits_stored
     # Writers state them signed or unsigned, whatever the pixels are.
-    offset = levels // 2 if stored.min() < 0 else 0
+    offset = levels // 2 if stored.dtype.kind == "i" else 0
     values = [(end + offset) % levels - offset for end in ends]
     return (stored >= min(values)) & (stored <= max(values))
 

@@ -60,11 +60,12 @@ class FileStore(ExitStack):
     def read(self, file: StoredFile, most_bytes: int = -1) -> bytes:
         with (
             refusing_damage(file, "{} is damaged and cannot be read. Copy it again."),
-            self._open(file) as stream,
+            self.open(file) as stream,
         ):
             return stream.read(min(most_bytes, file.size))
 
-    def _open(self, file: StoredFile) -> IO[bytes]:
+    def open(self, file: StoredFile) -> IO[bytes]:
+        """An archive tests a member's checksum only when it is read to its end."""
         if not file.places:
             return file.path.open("rb")
         archive = self._archive(replace(file, places=file.places[:-1]))
@@ -80,7 +81,7 @@ class FileStore(ExitStack):
     def _archive(self, file: StoredFile) -> zipfile.ZipFile:
         if (key := (file.path, file.places)) not in self._archives:
             with refusing_damage(file, "{} is not a whole zip archive. Copy it again."):
-                stream = self.enter_context(self._open(file))
+                stream = self.enter_context(self.open(file))
                 if file.places:  # Seeking is quick in a copy. It has no name, and goes when the process does.
                     packed, stream = stream, self.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
                     shutil.copyfileobj(packed, stream)
