@@ -4,9 +4,7 @@ import warnings
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import numpy as np
 import pydicom
-import SimpleITK
 
 from ..case.exam import Exam
 from ..case.results import CaseResult
@@ -16,6 +14,7 @@ from ..files.dicom.pixels import read_dataset
 from ..files.dicom.source import StoredFile
 from ..files.dicom.store import FileStore
 from ..imaging.grid import Grid
+from ..imaging.sitk import grid_of, header_reader
 from ..modalities import load_modality
 from .segmentation import build_segmentation
 from .structured_report import build_report
@@ -62,14 +61,15 @@ def export_dicom(result: CaseResult, exam: Exam, folder: Path) -> list[Path]:
         for view in sorted({view for lesion in result.lesions for view in lesion.masks}):
             source = exam.sources[modality.backdrop(exam) if modality.backdrop else view]
             by_file = {file: _read_header(store, file) for file in dict.fromkeys(source.files)}
-            headers = [by_file[file] for file in source.files]
+            sources = list(zip(map(by_file.__getitem__, source.files), source.frame_indices, strict=True))
             grid = exam.frames[view].grid
             if not modality.frame_axis:
-                grid = _as_viewers_place(store.read(source.files[0]), headers[0], source.frame_indices[0])
-            built = build_segmentation(result.lesions, view, grid, headers, source.frame_indices)
+                grid = _as_viewers_place(store.read(source.files[0]), *sources[0])
+            lesions = [lesion for lesion in result.lesions if view in lesion.masks]
+            built = build_segmentation(lesions, view, grid, sources)
             suffix = f"_view{view + 1}.dcm" if view else ".dcm"
-            segmentations[Path(folder, f"segmentation{suffix}")] = built.dataset
-            reports[Path(folder, f"measurements{suffix}")] = build_report(result, built, tracking_uids)
+            segmentations[Path(folder, f"segmentation{suffix}")] = built[0]
+            reports[Path(folder, f"measurements{suffix}")] = build_report(result, view, *built, tracking_uids)
         Path(folder).mkdir(parents=True, exist_ok=True)
         for path, dataset in (segmentations | reports).items():
             dataset.SpecificCharacterSet = _UTF_8
@@ -92,12 +92,10 @@ def _read_header(store: FileStore, file: StoredFile) -> pydicom.Dataset:
 def _as_viewers_place(content: bytes, header: pydicom.Dataset, frame_index: int) -> Grid:
     """A picture has no patient coordinates, but dcmqi needs some: those at which Slicer shows the picture."""
     shape = (1, header.Rows, header.Columns)
-    reader = SimpleITK.ImageFileReader()
     with TemporaryDirectory() as folder:
-        Path(folder, "picture.dcm").write_bytes(content)
-        reader.SetFileName(str(Path(folder, "picture.dcm")))
+        (path := Path(folder, "picture.dcm")).write_bytes(content)
         try:
-            reader.ReadImageInformation()
+            reader = header_reader(path, "GDCMImageIO")
         except RuntimeError:  # Then Slicer does not show it at all.
             return Grid.axial(shape)
     spacing = reader.GetSpacing()
@@ -106,7 +104,5 @@ def _as_viewers_place(content: bytes, header: pydicom.Dataset, frame_index: int)
         if len(regions) == 1 and regions[0].get("PhysicalUnitsXDirection") == _CENTIMETRES:
             spacing = [10 * abs(regions[0].get(f"PhysicalDelta{axis}") or 0.1) for axis in "XY"]
         return Grid.axial(shape, (1, spacing[1], spacing[0]))
-    index_to_lps = np.eye(4)
-    index_to_lps[:3, :3] = (np.reshape(reader.GetDirection(), (3, 3)) * spacing)[:, ::-1]
-    index_to_lps[:3, 3] = reader.GetOrigin() + frame_index * index_to_lps[:3, 0]
-    return Grid(shape, index_to_lps)
+    frames = grid_of(reader)
+    return frames.crop((slice(frame_index, frame_index + 1), *frames.whole[1:]))

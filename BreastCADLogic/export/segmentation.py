@@ -1,8 +1,7 @@
 """Builds the DICOM segmentation of one view."""
 
 import copy
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 from typing import Any
 
 import highdicom as hd
@@ -24,25 +23,9 @@ _LATERALITIES = ("Laterality", "ImageLaterality", "FrameLaterality")
 _COPIED_GROUPS = (0x0008, 0x0010, 0x0012, 0x0032, 0x0038)
 """Patient, study and trial."""
 _ALSO_COPIED = (
-    *(
-        "StudyInstanceUID",
-        "SeriesInstanceUID",
-        "StudyID",
-        "FrameOfReferenceUID",
-        "PositionReferenceIndicator",
-    ),
-    *("LossyImageCompression", "LossyImageCompressionRatio", "LossyImageCompressionMethod"),
+    *("StudyInstanceUID", "SeriesInstanceUID", "StudyID", "FrameOfReferenceUID", "LossyImageCompression"),
+    *("PositionReferenceIndicator", "LossyImageCompressionRatio", "LossyImageCompressionMethod"),
 )
-
-
-@dataclass(frozen=True, eq=False)
-class ViewSegmentation:
-    view: int
-    dataset: hd.seg.Segmentation
-    sides: dict[str, Code | None]
-    """Each lesion's breast, by its name."""
-    headers: list[pydicom.Dataset]
-    """The source instances that it refers to."""
 
 
 def new_instance(series_number: int, description: str) -> dict[str, Any]:
@@ -61,40 +44,48 @@ def new_instance(series_number: int, description: str) -> dict[str, Any]:
 
 
 def build_segmentation(
-    lesions: Sequence[LesionResult],
-    view: int,
-    grid: Grid,
-    headers: Sequence[pydicom.Dataset],
-    frame_indices: Sequence[int],
-) -> ViewSegmentation:
-    """`headers` and `frame_indices` say where each slice of `grid` came from."""
-    lesions = [lesion for lesion in lesions if view in lesion.masks]
-    masks = [lesion.masks[view] for lesion in lesions]
-    sides = {lesion.name: _side(lesion, headers[0]) for lesion in lesions}
-    is_mosaic = "MOSAIC" in headers[0].get("ImageType", ())
-    if not is_mosaic and masks[0].grid.shape != (len(headers), headers[0].Rows, headers[0].Columns):
+    lesions: Sequence[LesionResult], view: int, grid: Grid, sources: Sequence[tuple[pydicom.Dataset, int]]
+) -> tuple[hd.seg.Segmentation, list[pydicom.Dataset]]:
+    """It and the headers that it refers to. `sources` are the header and frame of each slice of `grid`."""
+    masks, first = [lesion.masks[view] for lesion in lesions], sources[0][0]
+    is_mosaic = "MOSAIC" in first.get("ImageType", ())
+    if not is_mosaic and masks[0].grid.shape != (len(sources), first.Rows, first.Columns):
         raise InputError("The DICOM files have changed since they were read. Analyse them again.")
     span = enclosing(mask.window for mask in masks)[0]
-    planes = range(span.start, span.stop)
-    stand_ins = [_stand_in(headers[plane], grid, plane) for plane in planes]
+    stand_ins = [_stand_in(sources[plane][0], grid, plane) for plane in range(span.start, span.stop)]
     dataset = hd.seg.Segmentation(
         stand_ins,
         np.stack([mask.within((span, *grid.whole[1:])) for mask in masks], axis=-1),
         hd.seg.SegmentationTypeValues.BINARY,
-        [_description(number, lesion, sides[lesion.name]) for number, lesion in enumerate(lesions, 1)],
+        [_description(number, lesion, side_of(lesion, first)) for number, lesion in enumerate(lesions, 1)],
         content_label="LESIONS",
         **new_instance(FIRST_SERIES_NUMBER + 1 + 2 * view, "lesions"),
     )
-    originals = {
-        stand_in.SOPInstanceUID: (headers[plane], frame_indices[plane])
-        for stand_in, plane in zip(stand_ins, planes, strict=True)
-    }
-    _refer_to_originals(dataset, originals, is_mosaic)
-    referenced = {header.SOPInstanceUID: header for header, _ in originals.values()}
-    return ViewSegmentation(view, dataset, sides, list(referenced.values()))
+    originals = dict(zip((each.SOPInstanceUID for each in stand_ins), sources[span], strict=True))
+
+    def to_originals(references: Sequence[pydicom.Dataset], to_frames: bool = False) -> list[pydicom.Dataset]:
+        distinct = {}
+        for reference in map(copy.deepcopy, references):
+            header, frame_index = originals[reference.ReferencedSOPInstanceUID]
+            reference.ReferencedSOPClassUID = header.SOPClassUID
+            reference.ReferencedSOPInstanceUID = header.SOPInstanceUID
+            if to_frames and int(header.get("NumberOfFrames") or 1) > 1:
+                reference.ReferencedFrameNumber = frame_index + 1
+            if to_frames and is_mosaic:
+                reference.SpatialLocationsPreserved = "NO"
+            distinct[header.SOPInstanceUID] = reference
+        return list(distinct.values())
+
+    dataset.SourceImageSequence = to_originals(dataset.SourceImageSequence)
+    for series in dataset.ReferencedSeriesSequence:
+        series.ReferencedInstanceSequence = to_originals(series.ReferencedInstanceSequence)
+    for frame in dataset.PerFrameFunctionalGroupsSequence:
+        for derivation in frame.DerivationImageSequence:
+            derivation.SourceImageSequence = to_originals(derivation.SourceImageSequence, to_frames=True)
+    return dataset, list({header.SOPInstanceUID: header for header, _ in sources[span]}.values())
 
 
-def _side(lesion: LesionResult, header: pydicom.Dataset) -> Code | None:
+def side_of(lesion: LesionResult, header: pydicom.Dataset) -> Code | None:
     """Where the lesion was found, or the side that the header gives for a picture of one breast."""
     if header.get("Modality") == "MR":
         found = lesion.facts.get("Side", "")
@@ -137,30 +128,6 @@ def _stand_in(header: pydicom.Dataset, grid: Grid, plane: int) -> pydicom.Datase
     stand_in.SliceThickness = stand_in.SpacingBetweenSlices = _decimal_strings(grid.spacing_mm)[0]
     stand_in.PixelSpacing = _decimal_strings(grid.spacing_mm[1:])
     return stand_in
-
-
-def _refer_to_originals(
-    dataset: pydicom.Dataset, originals: Mapping[str, tuple[pydicom.Dataset, int]], is_mosaic: bool
-) -> None:
-    def redirect(references: Sequence[pydicom.Dataset], *, to_frames: bool) -> list[pydicom.Dataset]:
-        distinct = {}
-        for reference in map(copy.deepcopy, references):
-            header, frame_index = originals[reference.ReferencedSOPInstanceUID]
-            reference.ReferencedSOPClassUID = header.SOPClassUID
-            reference.ReferencedSOPInstanceUID = header.SOPInstanceUID
-            if to_frames and int(header.get("NumberOfFrames") or 1) > 1:
-                reference.ReferencedFrameNumber = frame_index + 1
-            if to_frames and is_mosaic:
-                reference.SpatialLocationsPreserved = "NO"
-            distinct[header.SOPInstanceUID] = reference
-        return list(distinct.values())
-
-    dataset.SourceImageSequence = redirect(dataset.SourceImageSequence, to_frames=False)
-    for series in dataset.ReferencedSeriesSequence:
-        series.ReferencedInstanceSequence = redirect(series.ReferencedInstanceSequence, to_frames=False)
-    for frame in dataset.PerFrameFunctionalGroupsSequence:
-        for derivation in frame.DerivationImageSequence:
-            derivation.SourceImageSequence = redirect(derivation.SourceImageSequence, to_frames=True)
 
 
 def _decimal_strings(values: np.ndarray) -> list[str]:

@@ -12,18 +12,22 @@ from ..case.results import CaseResult, LesionResult
 from ..features.pretrained.weights import is_pretrained
 from ..modalities import describe
 from . import codes
-from .segmentation import PRODUCT, ViewSegmentation, new_instance
+from .segmentation import PRODUCT, new_instance, side_of
 
 DEVICE_UID = "2.25.245673263817714049768049869602135415948"
 _CONTAINS = hd.sr.RelationshipTypeValues.CONTAINS
 
 
 def build_report(
-    result: CaseResult, view: ViewSegmentation, tracking_uids: Mapping[str, str]
+    result: CaseResult,
+    view: int,
+    segmentation: pydicom.Dataset,
+    headers: list[pydicom.Dataset],
+    tracking_uids: Mapping[str, str],
 ) -> pydicom.Dataset:
     """One measurement group for each segment, in their order, which is how Slicer pairs them."""
-    lesions = [lesion for lesion in result.lesions if view.view in lesion.masks]
-    measured = [dict(_measurements(lesion, view.view)) for lesion in lesions]
+    lesions = [lesion for lesion in result.lesions if view in lesion.masks]
+    measured = [dict(_measurements(lesion, view)) for lesion in lesions]
     # Slicer takes its table's headings from the first group and fills the cells by position, and it cannot
     # open a report with an empty number. So what would follow a gap goes into a container that it skips.
     headings = sorted(measured[0], key=lambda key: sum(key not in own for own in measured))
@@ -32,9 +36,9 @@ def build_report(
         in_table = [own.pop(key) for key in takewhile(own.__contains__, headings)]
         group = hd.sr.VolumetricROIMeasurementsAndQualitativeEvaluations(
             hd.sr.TrackingIdentifier(tracking_uids[lesion.name], codes.short_text(lesion.name)),
-            referenced_segment=_segment(view, number),
+            referenced_segment=_segment(segmentation, headers[0], number),
             finding_type=codes.LESION,
-            finding_sites=[hd.sr.FindingSite(codes.BREAST, view.sides[lesion.name])],
+            finding_sites=[hd.sr.FindingSite(codes.BREAST, side_of(lesion, headers[0]))],
             measurements=in_table,
         )
         group[0].ContentSequence.extend(_statements(result, lesion))
@@ -54,23 +58,22 @@ def build_report(
     scheme = hd.coding_schemes.CodingSchemeIdentificationItem(codes.SCHEME, name=f"{PRODUCT} feature keys")
     # Enhanced SR allows no tracking identifier under a number, and DCMTK then reads nothing.
     return hd.sr.ComprehensiveSR(
-        [*view.headers, view.dataset],
+        [*headers, segmentation],
         content[0],
         is_complete=True,
         coding_schemes=[scheme],
-        **new_instance(view.dataset.SeriesNumber - 1, "measurements"),
+        **new_instance(segmentation.SeriesNumber - 1, "measurements"),
     )
 
 
-def _segment(view: ViewSegmentation, number: int) -> Any:
+def _segment(segmentation: pydicom.Dataset, header: pydicom.Dataset, number: int) -> Any:
     """Pictures use the volumetric template too: dciodvfy rejects the planar one's reference to a segment."""
-    segmentation, header = view.dataset, view.headers[0]
     instance = (segmentation.SOPClassUID, segmentation.SOPInstanceUID, number)
     if header.get("Modality") == "MR":
         series = hd.sr.SourceSeriesForSegmentation(header.SeriesInstanceUID)
         return hd.sr.ReferencedSegment(*instance, source_series=series)
-    (origin,) = (
-        segmentation.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0].SourceImageSequence
+    origin = (
+        segmentation.PerFrameFunctionalGroupsSequence[0].DerivationImageSequence[0].SourceImageSequence[0]
     )
     frames = [int(origin.ReferencedFrameNumber)] if "ReferencedFrameNumber" in origin else None
     image = hd.sr.SourceImageForSegmentation(header.SOPClassUID, header.SOPInstanceUID, frames)
@@ -82,9 +85,8 @@ def _measurements(lesion: LesionResult, view: int) -> Iterator[tuple[str, hd.sr.
 
     def entry(key: str, title: str, value: float, unit: str, **more: Any) -> tuple[str, hd.sr.Measurement]:
         name, tracking = codes.concept(key, title), hd.sr.TrackingIdentifier(identifier=key)
-        return key, hd.sr.Measurement(
-            name, value, codes.unit_code(unit), tracking_identifier=tracking, **more
-        )
+        code = codes.unit_code(unit)
+        return key, hd.sr.Measurement(name, value, code, tracking_identifier=tracking, **more)
 
     for score in lesion.scores:
         title = "Score of a model trained on phantoms" if score.synthetic else "Probability of malignancy"

@@ -51,9 +51,7 @@ def checked_times(volumes: MriVolumes, inventory: Inventory) -> FrameTimes:
         )
     if (first := arrival.first_enhanced) and not clock.fits_injection(first):
         used = {image for slices in volumes.headers for image in slices}
-        unused = replace(
-            inventory, series=[series for series in inventory.series if series.first not in used]
-        )
+        unused = replace(inventory, series=[each for each in inventory.series if each.first not in used])
         _check_baseline(inventory, volumes, arrival)
         _check_unused_baseline(unused, volumes)
         if shown := _ultrafast_arrival(unused, *volumes.firsts[first - 1 : first + 1]):
@@ -69,7 +67,7 @@ def _check_baseline(inventory: Inventory, volumes: MriVolumes, arrival: Arrival)
     phase, (first, second, *_) = Series(volumes.headers[0]), volumes.firsts
     own, later = (min(image.number("InstanceNumber") for image in slices) for slices in volumes.headers[:2])
     is_named_apart = first.text("SeriesDescription") != second.text("SeriesDescription")
-    start_s = time_stamp(first)[0]
+    start_s, others = time_stamp(first)[0], filter(may_be_dynamic, _alike(inventory, first))
     is_after_contrast = (
         temporal_position(first) > 1
         or (first.series_number == second.series_number and own > later - own >= len(phase.slices))
@@ -79,10 +77,7 @@ def _check_baseline(inventory: Inventory, volumes: MriVolumes, arrival: Arrival)
     may_be = (
         phase.is_described_as(POST_NAMES)
         or first.text("ContrastBolusAgent").casefold() not in ("", "no", "none")
-        or any(
-            may_be_dynamic(each) and 0 < time_stamp(each.first)[0] < start_s
-            for each in _alike(inventory, first)
-        )
+        or any(0 < time_stamp(other.first)[0] < start_s for other in others)
     )
     if (is_after_contrast and arrival.first_enhanced == 1) or (may_be and arrival.rise < CLEAR_RISE):
         raise InputError(
@@ -132,9 +127,8 @@ def _ultrafast_arrival(unused: Inventory, before: Slice, after: Slice) -> tuple[
         title = series_title(series.number for series in protocol)
         grid, stacked = stack_series(protocol, unused, phase_sort_keys)
         step = 1 + len(stacked) * math.prod(grid.shape) // MOST_ULTRAFAST_VOXELS
-        if may_be_dynamic(protocol[0]) and (
-            own := read_clock([[before], *(slices[:1] for slices in stacked)])
-        ):
+        own = read_clock([[before], *(slices[:1] for slices in stacked)])
+        if own and may_be_dynamic(protocol[0]):
             since_s = own.starts_s[1:] - own.starts_s[0]
             order = [index for index in np.argsort(since_s) if since_s[index] < gap_s]
             frames = load_volumes([stacked[index][::step] for index in order])
@@ -176,10 +170,8 @@ def _check_first_phase(
         if 1 < span < gap_s / interval_s + 0.25
         and not (name == "series number" and is_series_number_explained)
     ]
-    if (
-        len(firsts) < before.number("NumberOfTemporalPositions")
-        and before.series_number == after.series_number
-    ):
+    is_one_series = before.series_number == after.series_number
+    if is_one_series and len(firsts) < before.number("NumberOfTemporalPositions"):
         signs.append("the scanner counted more phases")
     missed_s = sum(time_stamp(before)) + gap_s - interval_s
     for other in _alike(inventory, before):
@@ -210,9 +202,8 @@ def _counted_spans(phases: list[Slice]) -> dict[str, int]:
     baseline, *later = (list(map(int, re.findall(r"\d+", each.text("SeriesDescription")))) for each in phases)
     for place, counts in enumerate(zip(*later, strict=False)):
         if (np.diff(counts) == 1).all():
-            counters.append(
-                ("description", [baseline[place] if len(baseline) == len(later[0]) else 0, *counts])
-            )
+            start = baseline[place] if len(baseline) == len(later[0]) else 0
+            counters.append(("description", [start, *counts]))
     steps = ((name, np.diff(counts)) for name, counts in counters)
     return {name: math.ceil(own[0] / own[1:].min()) for name, own in steps if own.min() > 0}
 
@@ -220,6 +211,4 @@ def _counted_spans(phases: list[Slice]) -> dict[str, int]:
 def _alike(inventory: Inventory, image: Slice) -> list[Series]:
     """The other series of its plane."""
     own = Series([image])
-    return [
-        other for other in inventory.series if other.number != own.number and other.shares_plane_with(own)
-    ]
+    return [each for each in inventory.series if each.number != own.number and each.shares_plane_with(own)]

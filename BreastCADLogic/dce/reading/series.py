@@ -3,7 +3,7 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from itertools import groupby
+from itertools import chain, groupby
 
 import numpy as np
 
@@ -91,14 +91,12 @@ def _is_same_protocol(first: Series, second: Series) -> bool:
 
 
 def _dixon_kind(series: Series) -> str:
-    stated = (kind for kind, (words, _) in DIXON_KINDS.items() if series.words & words)
-    named = (
-        kind
-        for kind, (_, name) in DIXON_KINDS.items()
-        if series.is_described_as(rf"^(?:{name})(?=:)|(?:{name})(?=_tt|$)")
-    )
+    stated = [kind for kind, (words, _) in DIXON_KINDS.items() if series.words & words]
+    for kind, (_, name) in DIXON_KINDS.items():
+        if series.is_described_as(rf"^(?:{name})(?=:)|(?:{name})(?=_tt|$)"):
+            stated.append(kind)
     # Elsewhere in a description only water is unmistakable, and it is preferred to what has no name.
-    return next(stated, "") or next(named, "") or "water" * series.is_described_as("water|dixon.*[ _-]w")
+    return stated[0] if stated else "water" * series.is_described_as("water|dixon.*[ _-]w")
 
 
 def _is_acquired(series: Series) -> bool:
@@ -141,16 +139,12 @@ def without_copies(protocol: Protocol) -> tuple[Protocol, list[tuple[Slice, Slic
     versions: dict[object, Protocol] = defaultdict(list)
     for series in protocol:
         versions[series.words, _is_acquired(series), _dixon_kind(series)].append(series)
-    main, *others = sorted(
-        versions.values(),
-        key=lambda each: (
-            volume_count(each) > 1,
-            _is_acquired(each[0]),
-            volume_count(each),
-            _dixon_kind(each[0]),
-        ),
-        reverse=True,
-    )
+    counts = {series: volume_count(version) for version in versions.values() for series in version}
+
+    def rank(version: Protocol) -> tuple[bool, bool, int, str]:
+        return counts[version[0]] > 1, _is_acquired(version[0]), counts[version[0]], _dixon_kind(version[0])
+
+    main, *others = sorted(versions.values(), key=rank, reverse=True)
     stamps = {series: {time_stamp(image): image for image in series.middle_slices} for series in protocol}
     # Where times were blanked, or are those of a whole block of series, equal times show no copy.
     time_count = len({stamp for own in stamps.values() for stamp in own})
@@ -164,22 +158,17 @@ def without_copies(protocol: Protocol) -> tuple[Protocol, list[tuple[Slice, Slic
             kept.append(series)
             seen |= stamps[series]
     start = min(seen), main[0].number
-    for version in others:
-        for series in version:
-            is_new = (
-                not stamps[series].keys() & {*seen, (0, 0)} if time_count > 1 else volume_count(version) == 1
-            )
-            is_baseline = series.volume_count == 1 and (min(stamps[series]), series.number) < start
-            name = series.first.text("SeriesDescription")
-            neighbours = (other.first for other in main if name and abs(other.number - series.number) == 1)
-            is_in_line = volume_count(version) == 1 and any(
-                each.text("SeriesDescription") == name for each in neighbours
-            )
-            # Any other processed image at a time of its own is more likely a map, dated when it was made.
-            is_phase = _is_acquired(series) or is_baseline or is_in_line
-            if is_new and (is_phase or volume_count(main) < 3 <= volume_count(version)):
-                kept.append(series)
-                seen |= stamps[series]
+    names = {(series.number, series.first.text("SeriesDescription")) for series in main}
+    for series in chain(*others):
+        is_lone, name = counts[series] == 1, series.first.text("SeriesDescription")
+        is_new = not stamps[series].keys() & {*seen, (0, 0)} if time_count > 1 else is_lone
+        is_baseline = series.volume_count == 1 and (min(stamps[series]), series.number) < start
+        is_in_line = is_lone and name and names & {(series.number - 1, name), (series.number + 1, name)}
+        # Any other processed image at a time of its own is more likely a map, dated when it was made.
+        is_phase = _is_acquired(series) or is_baseline or is_in_line
+        if is_new and (is_phase or volume_count(main) < 3 <= counts[series]):
+            kept.append(series)
+            seen |= stamps[series]
     return sorted(kept, key=lambda series: series.number), look_alikes
 
 

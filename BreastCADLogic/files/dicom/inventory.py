@@ -123,9 +123,8 @@ class Inventory:
     def contents(self) -> str:
         """A sentence that lists the series, for messages."""
         sizes = [
-            "{} ({} x {} slices of {} x {})".format(
-                each.number, each.volume_count, each.slice_count, *each.first.shape[::-1]
-            )
+            f"{each.number} ({each.volume_count} x {each.slice_count} slices "
+            f"of {each.first.shape[1]} x {each.first.shape[0]})"
             for each in self.series
         ]
         return f"The input has series {listed(sizes, 20)}."
@@ -139,12 +138,10 @@ def take_inventory(inputs: Sequence[Path]) -> Inventory:
         files = store.find(inputs)
         objects = [image for file in files for image in read_slices(store, file)]
     images = list(filter(_may_be_mr, objects))
-    for among, keyword, counted in (
-        (objects, "PatientID", "patients"),
-        (images, "StudyInstanceUID", "MR studies"),
-    ):
-        if (count := len({image.values.get(keyword) for image in among} - {None})) > 1:
-            raise InputError(f"The input holds {count} {counted}. Give the folder or zip of one exam.")
+    if (count := len({each.text("PatientID") for each in objects} - {""})) > 1:
+        raise InputError(f"The input holds {count} patients. Give the folder or zip of one exam.")
+    if (count := len({image.text("StudyInstanceUID") for image in images} - {""})) > 1:
+        raise InputError(f"The input holds {count} MR studies. Give the folder or zip of one exam.")
     placed = [image for image in images if image.position_lps and image.pixels]
     if images and not placed:
         raise InputError(why_unplaced(images[0]))
@@ -158,12 +155,8 @@ def take_inventory(inputs: Sequence[Path]) -> Inventory:
     for image in placed:
         if distinct.setdefault(identity := _identity(image), image).file.size < image.file.size:
             distinct[identity] = image  # The shorter copy may be cut short.
-    whole = {(image.text("SOPInstanceUID"), image.frame_index) for image in placed}
-    cut = [
-        image
-        for image in images
-        if not image.pixels and (image.text("SOPInstanceUID"), image.frame_index) not in whole
-    ]
+    whole = {image.text("SOPInstanceUID") for image in placed}
+    cut = [image for image in images if not image.pixels and image.text("SOPInstanceUID") not in whole]
     return Inventory(_sort_into_series(list(distinct.values())), cut, len(placed) - len(distinct))
 
 

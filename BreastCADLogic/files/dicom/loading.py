@@ -78,7 +78,7 @@ def _signal_scale(volumes: Sequence[Sequence[Slice]]) -> tuple[np.ndarray, np.nd
 
 
 def _stored_frames(image: Slice, store: FileStore) -> Iterator[np.ndarray]:
-    """Each frame of the file, with padding as 0. Plain ones are read one by one, which spares a whole copy."""
+    """Each frame of the file, with padding as 0. Plain ones are read singly, which spares a whole copy."""
     from .pixels import decode_pixels, is_padding, read_dataset
 
     file, shape, bits = image.file, image.stored_shape, int(image.number("BitsAllocated"))

@@ -26,7 +26,7 @@ from ..dicom.source import DicomSource
 from ..dicom.store import holds_dicom
 from ..names import are_numbered, natural_key
 from ..volumes.images import VolumeFile, may_lack_geometry, read_volume, volume_suffix
-from ..volumes.nrrd_writing import write_nrrd
+from ..volumes.nrrd import write_nrrd
 from .drawing import Drawing, Pointer, fill_outlines
 from .labels import read_picture_labels, split_labels
 
@@ -165,9 +165,7 @@ def _volume_masks(file: VolumeFile, own_grid: Grid) -> Iterator[Drawing]:
     layers, keys = [frame.voxels.reshape(own_grid.shape) for frame in file.frames], file.metadata
     numbers = sorted(int(found[1]) for key in keys if (found := re.fullmatch(r"Segment(\d+)_ID", key)))
     for number in numbers:
-        with refusing_damage(
-            file.path.name, "A segment of {} names a layer that the file lacks. Save it again."
-        ):
+        with refusing_damage(file.path.name, "A segment of {} names a layer that it lacks. Save it again."):
             # Before Slicer 4.11 each segment had a layer of its own, and neither key.
             layer = layers[int(keys.get(f"Segment{number}_Layer", number))]
             label = keys.get(f"Segment{number}_LabelValue")
@@ -188,21 +186,19 @@ def _place(own: Grid, image: Grid, file_name: str, warnings: list[str], exam: Di
     """Where a mask lies: on its own grid, unless that is only its writer's default."""
     if fill_same_space(own, image):
         return own
-    is_twin = own.shape == image.shape and np.allclose(own.spacing_mm, image.spacing_mm, rtol=1e-3)
+    has_same_size = own.shape == image.shape
+    is_twin = has_same_size and np.allclose(own.spacing_mm, image.spacing_mm, rtol=1e-3)
     # A picture's pixel size may be typed after its mask was drawn.
-    is_same_picture = (
-        own.shape == image.shape and own.shape[0] == 1 and np.allclose(own.axes_lps, image.axes_lps)
-    )
+    is_same_picture = has_same_size and own.shape[0] == 1 and np.allclose(own.axes_lps, image.axes_lps)
     if has_default_place(own) and (np.allclose(own.spacing_mm, 1) or is_twin or is_same_picture):
         return _in_order(own.shape, image, file_name, warnings, exam)
     # Cropping and padding move a grid by whole voxels. Any other move means damage, or another exam.
     moves = image.to_index(own.corners_lps()) - image.to_index(image.corners_lps())
     is_explained = is_twin and (np.abs(moves).max() < 1 or np.abs(moves - np.rint(moves)).max() < 0.1)
-    is_suspect = np.allclose(np.sort(own.spacing_mm), np.sort(image.spacing_mm), 1e-3) or may_lack_geometry(
-        image
-    )
+    has_like_voxels = np.allclose(np.sort(own.spacing_mm), np.sort(image.spacing_mm), rtol=1e-3)
+    is_suspect = has_same_size and 1 not in own.shape and (has_like_voxels or may_lack_geometry(image))
     extents = f"It spans {own.describe_extent()}; the image spans {image.describe_extent()}."
-    if own.shape == image.shape and 1 not in own.shape and is_suspect and not is_explained:
+    if is_suspect and not is_explained:
         raise OutsideImageError(
             f"The mask {file_name} has the image's size but lies partly or wholly outside it, as if it were "
             f"of another exam or one of them had lost its geometry. {extents} If both are right, resample "

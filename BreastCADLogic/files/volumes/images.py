@@ -18,8 +18,7 @@ from ...imaging.grid import Grid
 from ...imaging.image import Image
 from ..damage import refusing_damage
 from .nifti import paired_files, read_nifti
-from .nrrd_reading import IMAGE_IOS, read_text_header, read_with_itk
-from .nrrd_writing import write_nrrd
+from .nrrd import IMAGE_IOS, read_text_header, read_with_itk, write_nrrd
 
 SYNTHETIC_KEY = "BreastCAD_synthetic"
 _SUFFIXES = (*IMAGE_IOS, ".nii", ".nii.gz", ".hdr", ".img", ".hdr.gz", ".img.gz")
@@ -46,9 +45,8 @@ class VolumeFile:
 
     def frame_labels(self) -> tuple[np.ndarray, str, str]:
         """The values with which Slicer labels frames, their name, such as `GE.B-value`, and their unit."""
-        name, unit = (
-            self.metadata.get(f"MultiVolume.FrameIdentifyingDICOMTag{end}", "") for end in ("Name", "Units")
-        )
+        tag = "MultiVolume.FrameIdentifyingDICOMTag"
+        name, unit = self.metadata.get(f"{tag}Name", ""), self.metadata.get(f"{tag}Units", "")
         return self.numbers("MultiVolume.FrameLabels"), name, unit
 
 

@@ -12,7 +12,7 @@ import numpy as np
 from ...core import limits
 from ...core.errors import InputError
 from ...imaging.grid import Grid
-from .nrrd_reading import DEFLATE_RATIO
+from .nrrd import DEFLATE_RATIO
 
 HEADER_BYTES = 348
 _NIFTI_2_STARTS = (struct.pack("<i", 540), struct.pack(">i", 540))
