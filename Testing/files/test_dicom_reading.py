@@ -303,7 +303,7 @@ def test_a_flipped_bit_in_an_archive_is_caught(tmp_path):
     content = bytearray((tmp_path / "exam.zip").read_bytes())
     content[30_000] ^= 1
     (tmp_path / "exam.zip").write_bytes(content)
-    with pytest.raises(InputError, match=r"im0000\.dcm in exam\.zip is damaged"):
+    with pytest.raises(InputError, match=r"im0000\.dcm in exam\.zip is cut short or damaged"):
         read(tmp_path / "exam.zip")
 
 
