@@ -265,4 +265,5 @@ def _gain(tested: Scored, refitted: Scored, recalibrated: Model) -> Metrics:
         "gain_ci": mean_interval(before - after, data.lesion_patients),
         "calibration": _calibration(refitted),
         "bands": recalibrated.bands,
+        "named_categories": recalibrated.categories,
     }

@@ -43,6 +43,7 @@ def study_record(model: Model, data: Dataset, metrics: Metrics, settings: StudyS
         "prevalence": model.prevalence,
         "cohort": data.counts(),
         "model_features": model.feature_keys,
+        "named_categories": model.categories,
         "modality": model.modality,
         "feature_settings": model.method,
         "settings": settings.recorded("method"),

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..core.errors import InputError
 from ..core.scores import PREVALENCE_BOUNDS
-from .categories import Band, bands_from_quantiles
+from .categories import Band, bands_from_quantiles, supported_category
 from .covariates import covariate_keys
 from .odds import at_prevalence, logistic, logit
 from .steps import Floats, Step, chain_scores, chain_width
@@ -142,6 +142,13 @@ class Model:
     @cached_property
     def covariate_keys(self) -> list[str]:
         return covariate_keys(self.covariates)
+
+    @cached_property
+    def categories(self) -> list[str]:
+        """The BI-RADS categories that its scores may name."""
+        return [
+            band.category for band in self.bands if supported_category(self.bands, band.upper_probability)
+        ]
 
     def scores(self, values: Floats) -> Floats:
         """The classifier's score for (rows, `feature_keys`) values. Medians stand in for NaN, unchecked."""

@@ -183,3 +183,12 @@ def test_lesions_in_one_joined_table_only_and_test_rows_left_out_are_in_the_flow
         (60, {"no label": 1}),
     ]
     assert "left out: 4 not in every table; 1 no label (in the test table)." in validation["methods"]
+
+
+def test_the_table_of_bands_names_only_the_categories_that_scores_do(tmp_path):
+    x, labels = binormal(np.random.default_rng(0), 100, 1, 0.93)
+    table = pd.DataFrame({"x0": x[:, 0], "label": labels})
+    model = train(table, tmp_path, TrainingSettings(protocol="whitney", folds=3)).model
+    given = set(score_rows(table_of(np.linspace(-4, 6, 200)[:, None], np.zeros(200)), model)["category"])
+    bands = pd.read_csv(tmp_path / "tables" / "categories.csv")
+    assert set(bands["Band"][bands["Named in scores"] == "yes"]) == given - {""} == {"4B", "4C"}

@@ -32,7 +32,7 @@ _MEANS = {
 }
 _FORMATS: dict[str, Callable[[Any], str]] = {
     **dict.fromkeys(["auc", "reader_auc", "az", "training_half_auc", "brier"], "{:.3f}".format),
-    **dict.fromkeys(["intercept", "slope", "size_correlation", "icc"], "{:.2f}".format),
+    **dict.fromkeys(["intercept", "slope", "size_correlation", "icc"], "{:z.2f}".format),
     **dict.fromkeys(
         [*_RATES, "ppv", "npv", "seen", "rate", "share_avoided", "share_missed"], "{:.1%}".format
     ),
@@ -109,10 +109,8 @@ def performance_tables(metrics: Metrics, validation: Metrics) -> dict[str, Rows]
         "comparisons": _rows(pairs, "first", "second", "lesions", **differences),
         "calibration": _calibration(metrics),
         "operating_points": _operating_points(metrics, validation["probability_thresholds"]),
-        "categories": _bands(metrics["bands"], counts, validation["prevalence"]),
-        "recalibrated_categories": _bands(refitted["bands"], counts, refitted["prevalence"])
-        if refitted
-        else [],
+        "categories": _bands(metrics["bands"], counts, validation),
+        "recalibrated_categories": _bands(refitted["bands"], counts, refitted) if refitted else [],
         "score_groups": _score_groups(metrics["score_groups"]) if metrics["score_groups"] else [],
         "biopsies": _biopsies(metrics["readers"]) if metrics["readers"] else [],
         "each_reader": _each_reader(metrics["per_row"]["by_reader"]),
@@ -155,14 +153,14 @@ def _operating_points(metrics: Metrics, cuts: Mapping[str, float]) -> Rows:
     return _rows(records, aim="Threshold", cut="From", **_COUNTS, **_RATES, ppv="PPV", npv="NPV")
 
 
-def _bands(bands: Sequence[Metrics], counts: Metrics, prevalence: float) -> Rows:
-    own = counts["cancers"] / counts["lesions"]
+def _bands(bands: Sequence[Metrics], counts: Metrics, model: Metrics) -> Rows:
+    own, prevalence = counts["cancers"] / counts["lesions"], model["prevalence"]
     records = [
         {
             **band,
             "seen": band["cancers"] / band["lesions"] if band["lesions"] else None,
             "seen_ci": at_prevalence(band["rate_ci"], prevalence, own).tolist(),
-            "supported": "yes" if band["supported"] else "no",
+            "supported": "yes" if band["category"] in model["named_categories"] else "no",
         }
         for band in bands
     ]
