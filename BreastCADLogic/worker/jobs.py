@@ -136,9 +136,8 @@ class Jobs:
     def write_row(self, path: Path, case_id: str, patient_id: str, label: int, request: CaseRequest) -> None:
         from ..cohort.sheet import CohortCase, write_cases
 
-        write_cases(
-            path, [CohortCase(case_id, patient_id, label, request, carried={"modality": request.modality})]
-        )
+        row = CohortCase(case_id, patient_id, label, request, carried={"modality": request.modality})
+        write_cases(path, [row])
 
     def cohort_case(self, modality: str, sheet: Path, case_id: str, **options: Any) -> CaseRequest:
         from ..cohort.sheet import read_cases

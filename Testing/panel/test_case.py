@@ -132,6 +132,9 @@ def test_findings_overlays_plots_and_the_lesion_list(user):
         frame[7, 14, 18] for frame in dynamic_frames()
     ]
     assert layouts.shownTable() is results.table(case, "measurements")
+    reasons = case.measured["Rim"].omitted.values()
+    assert reasons
+    assert all(reason in user.read("detailsLabel") for reason in reasons)
 
     user.tick("lesionList", 1, False)
     assert "Rim has been removed" in user.ui.staleLabel.text

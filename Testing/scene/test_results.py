@@ -1,5 +1,7 @@
 """What an analysis leaves in the scene, and what a saved scene brings back."""
 
+import gc
+import weakref
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +11,7 @@ import slicer
 from BreastCADLib import mapNode
 from BreastCADLib.scene import frames, lesions, results, state, views
 from BreastCADLib.scene.nodes import folderOf
-from BreastCADLib.scene.volumes import pixelsOf
+from BreastCADLib.scene.volumes import addVolume, pixelsOf
 from BreastCADLogic import CaseRequest, InputError, Seed, analyze
 from BreastCADLogic.case.marks import Outline
 from BreastCADLogic.files.volumes.images import write_frames
@@ -98,6 +100,18 @@ def test_whole_exam_maps_equal_the_librarys(logic, tmp_path):
     mrml.paint(segmentation, case.views[0], "Rim", masks["Rim"][stored])
     pixelsOf(mapNode(case, "subtraction"))[3, 4, 5] += 1
     check(masks)
+
+
+def test_a_volume_keeps_its_array_for_as_long_as_it_needs_it(scene):
+    pixels = np.arange(np.prod(GRID.shape), dtype=np.float32).reshape(GRID.shape).copy()
+    kept, total = weakref.ref(pixels), pixels.sum()
+    name = addVolume(pixels, GRID, "Map").GetName()
+    del pixels
+    gc.collect()
+    assert kept().sum() == pixelsOf(scene.GetFirstNodeByName(name)).sum() == total
+    mrml.close_scene()
+    gc.collect()
+    assert kept() is None
 
 
 def test_an_edited_outline_takes_over_from_its_click(logic):

@@ -1,6 +1,5 @@
 """The model, what it needs to know, the advanced settings and the Analyze button."""
 
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cache
 
@@ -18,14 +17,16 @@ from .controls import setChoices, setText
 from .section import MODEL_FILES, Section
 from .wording import modelTitle
 
-_PREVALENCE_HELP = (
-    "How many of such lesions are malignant where you work. Empty: as among the model's own cases."
-)
-
 
 @dataclass(frozen=True, kw_only=True)
 class _Scoring(Options):
-    prevalence: float | None = option(None, "exam", "Prevalence (%)", _PREVALENCE_HELP, bounds=(0.1, 99.9))
+    prevalence: float | None = option(
+        None,
+        "exam",
+        "Prevalence (%)",
+        "How many of such lesions are malignant where you work. Empty: as among the model's own cases.",
+        bounds=(0.1, 99.9),
+    )
     covariate: float | None = option(None, "exam", "Covariate", "The model needs it of each patient.")
 
 
@@ -44,11 +45,9 @@ class AnalysisSection(Section):
         ui, modality, training = self.ui, parameters().modality, parameters().training
         shipped, model = modality.shipped_models, case.model if case else None
         trained = training["file"] if training.get("modality") == modality.name else None
-        models = {
-            each: modelTitle(each) for each in (*(shipped if shipped[1:] else ()), trained, model) if each
-        }
+        offered = filter(None, [*(shipped if shipped[1:] else ()), trained, model])
         usual = "Shipped with BreastCAD" if shipped else "None: measurements and published rules"
-        setChoices(ui.modelBox, {"": usual} | models, model)
+        setChoices(ui.modelBox, {"": usual} | {each: modelTitle(each) for each in offered}, model)
         for control in (ui.modelBox, ui.modelButton, ui.prevalenceHolder, ui.surveyBox, ui.advancedHolder):
             control.enabled = bool(case) and not self.runner.blocker
         ui.surveyBox.visible, ui.surveyBox.checked = bool(modality.survey), case.survey if case else True
@@ -58,7 +57,10 @@ class AnalysisSection(Section):
 
         self._prevalence.setOptions([PREVALENCE], case)
         self._prevalence.show({"prevalence": case and case.prevalence and 100 * case.prevalence})
-        self._covariates.setOptions(_covariatesOf(model), case)
+        try:
+            self._covariates.setOptions(_covariatesOf(model) if model else [], case)
+        except InputError:  # Analyze says what is wrong with the file.
+            self._covariates.setOptions([], case)
         self._covariates.show(case.covariates if case else {})
         self._advanced.setOptions(case.optionsFor("method", "processing") if case else [], case)
         self._advanced.show(case.settings if case else {})
@@ -150,14 +152,10 @@ class AnalysisSection(Section):
         self.case.prevalence = percent and percent / 100
 
 
-def _covariatesOf(model: str | None) -> list[Option]:
-    with suppress(InputError):  # Analyze says what is wrong with the file.
-        fields = []
-        for name, levels in (_loaded(model).covariates if model else {}).items():
-            field = replace(COVARIATE, name=name, title=name.capitalize())
-            fields.append(replace(field, kind="choice", choices=tuple(levels)) if levels else field)
-        return fields
-    return []
-
-
-_loaded = cache(load_model)
+@cache
+def _covariatesOf(model: str) -> list[Option]:
+    fields = []
+    for name, levels in load_model(model).covariates.items():
+        field = replace(COVARIATE, name=name, title=name.capitalize())
+        fields.append(replace(field, kind="choice", choices=tuple(levels)) if levels else field)
+    return fields

@@ -28,6 +28,7 @@ class CohortSection(Section):
         ui = self.ui
         self._reviewed: dict[str, str] = {}
         self._typedFor: tuple[Case | None, str] = (None, "")
+        setChoices(ui.pathologyBox, PATHOLOGIES, "")
         protocol, *others = options_of(TrainingSettings).values()
         self.addForm(ui.protocolHolder, self._setSetting).setOptions([protocol])
         self.addForm(ui.trainingHolder, self._setSetting).setOptions(others)
@@ -72,11 +73,8 @@ class CohortSection(Section):
         # One patient's code, or one lesion's diagnosis, must not be carried to the next.
         if case != self._typedFor[0]:
             ui.patientEdit.text = ""
-        setChoices(
-            ui.pathologyBox,
-            PATHOLOGIES,
-            ui.pathologyBox.currentData if (case, name) == self._typedFor else "",
-        )
+        if (case, name) != self._typedFor:
+            ui.pathologyBox.setCurrentIndex(0)
         self._typedFor = case, name
         isAnalyzed = case and name in case.analyzed.get("outlines", ()) and not results.staleReason(case)
         ui.addButton.text = f"Add {name or 'the current lesion'} to the sheet".replace("&", "&&")
@@ -174,9 +172,8 @@ class EvaluationSection(Section):
         setRows(self.ui.evaluatedList, titles, [model in self._ticked for model in self._listed])
         for form in self.forms:
             form.show(self._settings)
-        self.enable(
-            self.ui.evaluateButton, _needOfSheet(), (self._ticked, "Tick a model, or add one, first.")
-        )
+        needOfModel = self._ticked, "Tick a model, or add one, first."
+        self.enable(self.ui.evaluateButton, _needOfSheet(), needOfModel)
 
     def onEvaluatedList(self) -> None:
         now = ticked(self.ui.evaluatedList, self._listed)

@@ -1,6 +1,5 @@
 """The Compare tab: two visits of one patient, from the scene or from folders of results."""
 
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -26,17 +25,13 @@ class ComparisonSection(Section):
         """The `_inputs` of the comparison in `_folder`, which `_text` sums up."""
         self._folder, self._text = Path(), ""
         self._form = self.addForm(self.ui.comparisonHolder, self._settings.__setitem__)
-        for box, button in zip(
-            self._boxes, (self.ui.earlierFolderButton, self.ui.laterFolderButton), strict=True
-        ):
-            self.on(box, "activated(int)", lambda: None)
-            self.on(button, "clicked()", partial(self._browse, box))
+        for box in self._boxes:
+            box.connect("activated(int)", self.panel.refreshSoon)
 
     def refresh(self, case: Case | None) -> None:
         ui = self.ui
-        offered = {
-            each.node.GetID(): each for each in cases() if each.node.GetParameter("results")
-        } | self._browsed
+        analysed = {each.node.GetID(): each for each in cases() if each.node.GetParameter("results")}
+        offered = analysed | self._browsed
         choices = {"": "Choose an analysed case"} | {key: each.name for key, each in offered.items()}
         for box in self._boxes:
             setChoices(box, choices, box.currentData)
@@ -51,6 +46,12 @@ class ComparisonSection(Section):
         setText(ui.comparisonLabel, self._text if holds else "")
         for button in (ui.comparisonReportButton, ui.saveComparisonButton):
             self.enable(button, (holds, "Compare two visits first."))
+
+    def onEarlierFolderButton(self) -> None:
+        self._browse(self.ui.earlierBox, "The earlier visit's results")
+
+    def onLaterFolderButton(self) -> None:
+        self._browse(self.ui.laterBox, "The later visit's results")
 
     def onCompareButton(self) -> None:
         self.checkTyping()
@@ -68,19 +69,16 @@ class ComparisonSection(Section):
 
     def onSaveComparisonButton(self) -> None:
         if folder := self.askForFolder("Save the comparison in"):
-            self.runner.tell(
-                f"Saved in {folders.deliver(self._folder, Path(folder, 'BreastCAD-comparison'))}."
-            )
+            target = folders.deliver(self._folder, Path(folder, "BreastCAD-comparison"))
+            self.runner.tell(f"Saved in {target}.")
 
     def _inputs(self) -> object:
         """Changes whenever a comparison no longer holds."""
-        states = [
-            (each.analyzed, results.staleReason(each)) for each in self._visits if isinstance(each, Case)
-        ]
-        return self._visits, states, dict(self._settings)
+        own = [(case.analyzed, results.staleReason(case)) for case in self._visits if isinstance(case, Case)]
+        return self._visits, own, dict(self._settings)
 
-    def _browse(self, box: Widget) -> None:
-        if folder := self.askForFolder("Choose the visit's results"):
+    def _browse(self, box: Widget, title: str) -> None:
+        if folder := self.askForFolder(title):
             read_results(Path(folder))
             self._browsed[folder] = Path(folder)
-            setChoices(box, {folder: ""}, folder)
+            setChoices(box, {folder: ""}, folder)  # The refresh lists the others again.

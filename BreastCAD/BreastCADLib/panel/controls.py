@@ -1,5 +1,6 @@
 """Small things that the panel does to its widgets."""
 
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from html import escape
@@ -66,11 +67,9 @@ def setText(label: Widget, text: str) -> None:
 
 def nodeChoices(nodes: Sequence[Node]) -> dict[str, str]:
     """Names by ID. Only namesakes show their tags."""
-    names = list(map(plainName, nodes))
-    return {
-        node.GetID(): node.GetName() if names.count(plainName(node)) > 1 else plainName(node)
-        for node in nodes
-    }
+    names = {node: plainName(node) for node in nodes}
+    counts = Counter(names.values())
+    return {node.GetID(): name if counts[name] == 1 else node.GetName() for node, name in names.items()}
 
 
 def chosenNode(box: Widget) -> Node:

@@ -27,9 +27,8 @@ class ExamSection(Section):
 
     def refresh(self, case: Case | None) -> None:
         ui, modality = self.ui, parameters().modality
-        setChoices(
-            ui.modalityBox, {name: load_modality(name).title for name in modality_names()}, modality.name
-        )
+        titles = {name: load_modality(name).title for name in modality_names()}
+        setChoices(ui.modalityBox, titles, modality.name)
         ui.examSection.text = f"1. Exam: {case.name}".replace("&", "&&") if case else "1. Exam"
         ui.strangerRows.visible = self.panel.showsStranger
         self._showFrameToolbar(case)
@@ -47,22 +46,17 @@ class ExamSection(Section):
 
         volumes = [node for node in choices if case and nodes and _mayJoin(node, case)]
         canJoin = bool(nodes) and nodes[0] in volumes and not nodes[0].GetAttribute(frames.MODALITY_ATTRIBUTE)
-        self._others = [node for node in volumes if canJoin and node is not nodes[0]]
+        others = self._others = [node for node in volumes if canJoin and node is not nodes[0]]
         title = "Its later frames:" if modality.frame_axis else "Other views of the same lesions:"
-        setText(ui.moreLabel, title if self._others else "")
-        setRows(
-            ui.moreList, [node.GetName() for node in self._others], [node in nodes for node in self._others]
-        )
+        setText(ui.moreLabel, title if others else "")
+        setRows(ui.moreList, [node.GetName() for node in others], [node in nodes for node in others])
 
         setText(ui.foundLabel, wording.examText(case) if case else "")
         options, axis = case.optionsFor("exam") if case else [], modality.frame_axis
         options.sort(key=lambda option: not (axis and option.name == axis.setting))
         values = case.description.get("found", {}) | case.settings | case.companions if case else {}
-        folded = (
-            []
-            if case and case.problem
-            else [each.name for each in options[1:] if values.get(each.name) is None]
-        )
+        unknown = [each.name for each in options[1:] if values.get(each.name) is None]
+        folded = [] if case and case.problem else unknown
         pictures = [node for node in volumes if node not in nodes and not axis]
         self._form.setOptions(options, case)
         self._form.show(values, hidden=() if ui.allFactsBox.checked else folded, volumes=pictures)
@@ -76,11 +70,10 @@ class ExamSection(Section):
     def openPhantom(self, modality: str) -> None:
         """A modality's first is malignant. Then they alternate, so that a cohort can be built from them."""
         seed = phantomSeed(modality)
+        truth = "benign" if seed % 2 else "malignant"
         self.runner.run(
-            lambda: self.logic.openPhantom(modality, seed=seed, malignant=seed % 2 == 0),
-            lambda _: self.runner.tell(
-                f"This phantom was simulated as {'benign' if seed % 2 else 'malignant'}."
-            ),
+            lambda: self.logic.openPhantom(modality, seed=seed, malignant=truth == "malignant"),
+            lambda _: self.runner.tell(f"This phantom was simulated as {truth}."),
         )
 
     def onPhantomButton(self) -> None:
@@ -102,7 +95,9 @@ class ExamSection(Section):
             self.logic.show(known)
         else:
             nodes = known.examNodes if known else [node]
-            self.runner.run(lambda: self.logic.useNodes(modality, nodes), self.panel.analysis.search, True)
+            self.runner.run(
+                lambda: self.logic.useNodes(modality, nodes), self.panel.analysis.search, isCheck=True
+            )
 
     def onMoreList(self) -> None:
         nodes = [self.case.examNodes[0], *ticked(self.ui.moreList, self._others)]
@@ -116,9 +111,8 @@ class ExamSection(Section):
 
     def _open(self, paths: list[str]) -> None:
         if paths:
-            self.runner.run(
-                lambda: self.logic.openExam(parameters().modalityName, paths), self.panel.analysis.search
-            )
+            modality = parameters().modalityName
+            self.runner.run(lambda: self.logic.openExam(modality, paths), self.panel.analysis.search)
 
     def _showFrameToolbar(self, case: Case | None) -> None:
         """Slicer shows it only for sequences that it loads, and would leave it on the last patient's."""

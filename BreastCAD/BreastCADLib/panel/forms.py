@@ -10,7 +10,7 @@ import slicer
 from BreastCADLogic.core.errors import InputError
 from BreastCADLogic.core.options import Option
 
-from ..scene.nodes import Node, plainName
+from ..scene.nodes import Node
 from .controls import NOTICE_STYLE, Widget, chosenNode, nodeChoices, setChoices, setText
 
 BLANK = "not stated"
@@ -56,10 +56,8 @@ class Form:
                 widget.visible = option.name not in hidden or option in self.invalid
             if option.kind == "path":
                 isNode = isinstance(value, slicer.vtkMRMLNode)
-                key, text = (
-                    (value.GetID(), plainName(value)) if isNode else (_text(value), Path(value or "").name)
-                )
-                setChoices(field, {"": "None"} | ({key: text} if key else {}) | nodeChoices(volumes), key)
+                own = nodeChoices([value]) if isNode else {str(value): Path(value).name} if value else {}
+                setChoices(field, {"": "None"} | own | nodeChoices(volumes), next(iter(own), ""))
             elif field.inherits("QCheckBox"):
                 field.checked = bool(value)
             elif field.inherits("QComboBox"):

@@ -41,10 +41,8 @@ class LesionSection(Section):
         for button in (*self._markButtons.values(), ui.editorButton, ui.importButton, ui.nippleButton):
             self.enable(button, (viewCount, "Pick an exam first."))
 
-        self._names, leftOut = (
-            list(dict.fromkeys(each.name for each in panel.lesions)),
-            case.leftOut if case else [],
-        )
+        self._names = list(dict.fromkeys(each.name for each in panel.lesions))
+        leftOut = case.leftOut if case else []
         if panel.selected not in self._names:
             panel.selected = next((name for name in self._names if name not in leftOut), "")
         measured = {} if case is None or results.staleReason(case) else case.measured
@@ -55,14 +53,13 @@ class LesionSection(Section):
         setRows(ui.lesionList, texts, [name not in leftOut for name in self._names])
         with silenced(ui.lesionList):
             ui.lesionList.currentRow = self._names.index(panel.selected) if panel.selected else -1
-        ui.acceptButton.visible = self._isCandidate
-        ui.removeButton.text = "Dismiss" if self._isCandidate else "Remove"
+        isCandidate = ui.acceptButton.visible = any(each.isCandidate for each in self._selectedParts)
+        ui.removeButton.text = "Dismiss" if isCandidate else "Remove"
         for button in (ui.acceptButton, ui.removeButton):
             self.enable(button, (panel.selected, "Select a lesion first."))
 
-        setChoices(
-            ui.viewBox, {str(view): f"View {view + 1}" for view in range(viewCount)}, ui.viewBox.currentData
-        )
+        titles = {str(view): f"View {view + 1}" for view in range(viewCount)}
+        setChoices(ui.viewBox, titles, ui.viewBox.currentData)
         ui.viewBox.visible, own, offered = viewCount > 1, None, []
         if case and viewCount:
             own = case.segmentation(self._view)
@@ -91,11 +88,7 @@ class LesionSection(Section):
     def onEditorButton(self) -> None:
         case, view = self.case, self._view
         self._showSlices()
-        own = (
-            each.segmentId
-            for each in self.panel.lesions
-            if (each.name, each.view) == (self.panel.selected, view)
-        )
+        own = (each.segmentId for each in self._selectedParts if each.view == view)
         segmentId = next(own, "") or lesions.addEmptySegment(case, view)
         views.showMarks(case)
         settings = segments.pointEditorAt(case.segmentation(view), case.views[view])
@@ -115,13 +108,12 @@ class LesionSection(Section):
 
     def onRemoveButton(self) -> None:
         self.logic.removeLesion(self.case, self.panel.selected)
-        if self._isCandidate:
+        if any(each.isCandidate for each in self._selectedParts):
             self.panel.analysis.measureAgain()
 
     def onLesionList(self) -> None:
-        self.case.leftOut = [
-            name for name in self._names if name not in ticked(self.ui.lesionList, self._names)
-        ]
+        chosen = ticked(self.ui.lesionList, self._names)
+        self.case.leftOut = [name for name in self._names if name not in chosen]
 
     def onSegmentationBox(self) -> None:
         case, node, view = self.case, chosenNode(self.ui.segmentationBox), self._view
@@ -142,9 +134,9 @@ class LesionSection(Section):
             self.runner.tell("Click on the nipple, then press Analyze.")
 
     @property
-    def _isCandidate(self) -> bool:
-        """The selected lesion, as of the last refresh."""
-        return any(each.isCandidate for each in self.panel.lesions if each.name == self.panel.selected)
+    def _selectedParts(self) -> list[SceneLesion]:
+        """The selected lesion in each view, as of the last refresh."""
+        return [each for each in self.panel.lesions if each.name == self.panel.selected]
 
     @property
     def _view(self) -> int:

@@ -58,12 +58,8 @@ class Panel(slicer.util.VTKObservationMixin):
         self.sections += [self.cohort, EvaluationSection(self), ComparisonSection(self)]
 
         scene, interaction = slicer.mrmlScene, markups.interactionNode()
-        for event in (
-            scene.NodeAddedEvent,
-            scene.NodeRemovedEvent,
-            scene.EndCloseEvent,
-            scene.EndImportEvent,
-        ):
+        changes = scene.NodeAddedEvent, scene.NodeRemovedEvent, scene.EndCloseEvent, scene.EndImportEvent
+        for event in changes:
             self.addObserver(scene, event, self.refreshSoon)
         self.addObserver(interaction, interaction.InteractionModeChangedEvent, self.lesion.onMouseMode)
         if crosshair := views.crosshair():

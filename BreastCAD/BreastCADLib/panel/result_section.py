@@ -42,14 +42,11 @@ class ResultSection(Section):
         suggestions = [each for each in lesion.descriptors if each.suggested] if lesion and not stale else []
         self._suggested = {each.key: each.term for each in suggestions}
         self._findings.setOptions(case.optionsFor("lesion") if case and name else [])
-        self._findings.showFindings(
-            case.settings | case.findings.get(name, {}) if case else {}, self._suggested
-        )
+        if case:
+            self._findings.showFindings(case.settings | case.findings.get(name, {}), self._suggested)
         evidence = "\n".join(dict.fromkeys(each.evidence for each in suggestions))
-        ui.suggestionsButton.visible, ui.suggestionsButton.whatsThis = (
-            bool(suggestions),
-            f"<p>{escape(evidence)}</p>",
-        )
+        ui.suggestionsButton.visible = bool(suggestions)
+        ui.suggestionsButton.whatsThis = f"<p>{escape(evidence)}</p>"
         self.enable(ui.suggestionsButton)
 
         ui.displayRows.visible = bool(case and case.examNodes)
@@ -59,9 +56,7 @@ class ResultSection(Section):
         self.enable(ui.copyButton, *needs, (lesion, "Select a measured lesion first."))
         self.enable(ui.reportButton, *needs)
         hasDicom = case and case.origin.get("has_dicom")
-        self.enable(
-            ui.dicomButton, *needs, (hasDicom, "Only an exam that came from DICOM can be exported to it.")
-        )
+        self.enable(ui.dicomButton, *needs, (hasDicom, "Only an exam from DICOM can be exported to it."))
 
     def _refreshDisplay(self, case: Case, lesionName: str) -> None:
         ui, overlay, chart = self.ui, views.shownOverlay(case), layouts.shownChart()
@@ -117,15 +112,12 @@ class ResultSection(Section):
     def onDicomButton(self) -> None:
         case, sources = self.case, []
         if not self.logic.exams.hasFiles(case):
-            sources = self.askForExam(
-                "Open the exam's DICOM again: the export refers to it", isFolder=case.isSeries
-            )
-            if not sources:
+            title = "Open the exam's DICOM again: the export refers to it"
+            if not (sources := self.askForExam(title, isFolder=case.isSeries)):
                 return
         if folder := self.askForFolder("Choose where the export's folder goes"):
+            done = "Exported to {}. Like the exam, these files name the patient."
             self.runner.run(
                 lambda: self.logic.exportDicom(case, folder, sources),
-                lambda path: self.runner.tell(
-                    f"Exported to {path}. Like the exam, these files name the patient."
-                ),
+                lambda path: self.runner.tell(done.format(path)),
             )

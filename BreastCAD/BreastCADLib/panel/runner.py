@@ -1,6 +1,7 @@
 """Drives the logic's tasks from a timer, and shows their progress and their outcome."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import qt
@@ -17,7 +18,6 @@ TABS = ("case", "compare", "cohort")
 
 
 class _Order(NamedTuple):
-    start: Callable[[], object]
     then: Callable[[Any], object] | None
     isCheck: bool
     tab: int
@@ -29,12 +29,11 @@ class Runner:
     def __init__(self, logic: Logic, ui: Any, onChange: Callable[[], None]) -> None:
         self.message, self.isProblem = "", False
         self._logic, self._tabs, self._onChange = logic, ui.tabs, onChange
-        self._bars = [
-            [getattr(ui, tab + part) for part in ("Progress", "CancelButton", "Message")] for tab in TABS
-        ]
+        parts = "Progress", "CancelButton", "Message"
+        self._bars = [[getattr(ui, tab + part) for part in parts] for tab in TABS]
         self._messageTab = 0
-        self._orders: list[_Order] = []
-        """The first is running, and the others wait for it."""
+        self._running: _Order | None = None
+        self._queued: list[tuple[Callable[[], object], _Order]] = []
         self.timer = qt.QTimer()
         self.timer.interval = POLL_MS
         self.timer.connect("timeout()", self._poll)
@@ -44,14 +43,14 @@ class Runner:
 
     @property
     def isIdle(self) -> bool:
-        return not self._orders
+        return not (self._running or self._queued)
 
     @property
     def blocker(self) -> str:
         """Why no job can start. Checking an exam is no reason: a click that ends some typing must count."""
-        return (
-            "" if all(order.isCheck for order in self._orders) else "Wait for the running job, or cancel it."
-        )
+        orders = [self._running, *(order for _, order in self._queued)]
+        isWorking = any(order and not order.isCheck for order in orders)
+        return "Wait for the running job, or cancel it." if isWorking else ""
 
     def run(
         self,
@@ -60,7 +59,7 @@ class Runner:
         isCheck: bool = False,
     ) -> None:
         """Start a task once those before it have ended. `then` gets its result."""
-        self._orders.append(_Order(start, then, isCheck, self._tabs.currentIndex))
+        self._queued.append((start, _Order(then, isCheck, self._tabs.currentIndex)))
         self._startNext()
 
     def act(self, action: Callable[[], object], tab: int | None = None) -> None:
@@ -76,7 +75,7 @@ class Runner:
                 f"BreastCAD failed unexpectedly. Earlier results are unchanged.\n{fault}", isProblem=True
             )
         except Cancelled as reason:
-            self._orders.clear()
+            self._queued.clear()
             self.tell(str(reason))
         finally:
             self._onChange()
@@ -88,23 +87,24 @@ class Runner:
         """A message appears on the tab of its action, and a problem of the scene on the first."""
         for tab, (progress, cancelButton, label) in enumerate(self._bars):
             progress.visible = cancelButton.visible = not self.isIdle
-            problem, own = sceneProblem * (tab == 0), self.message * (tab == self._messageTab)
-            label.styleSheet = NOTICE_STYLE if problem or self.isProblem else ""
-            setText(label, "" if (problem or own) == shownElsewhere else problem or own)
+            texts = [self.message] if tab == self._messageTab else []
+            if tab == 0:
+                texts = [text for text in dict.fromkeys([*texts, sceneProblem]) if text != shownElsewhere]
+            label.styleSheet = NOTICE_STYLE if sceneProblem or self.isProblem else ""
+            setText(label, "\n".join(texts).strip())
 
     def _startNext(self) -> None:
-        while self._orders and not self.timer.isActive():
-            order = self._orders[0]
-            try:
-                self.act(order.start, order.tab)
-            finally:
-                if not self.timer.isActive():  # It was refused.
-                    self._orders.remove(order)
-                    self._onChange()
+        while self._queued and not self._running:
+            start, order = self._queued.pop(0)
+            self.act(partial(self._start, start, order), order.tab)
+
+    def _start(self, start: Callable[[], object], order: _Order) -> None:
+        start()
+        self._running = order
 
     def _onTaskStarted(self) -> None:
         """Also for tasks that a script starts."""
-        self._orders = self._orders or [_Order(lambda: None, None, False, self._tabs.currentIndex)]
+        self._running = _Order(None, False, self._tabs.currentIndex)
         self.timer.start()
 
     def _onCancel(self) -> None:
@@ -112,13 +112,14 @@ class Runner:
         self._poll()
 
     def _poll(self) -> None:
-        if not (self._orders and (task := self._logic.task)):
+        order, task = self._running, self._logic.task
+        if not (order and task):
             return
         if not task.poll():
             for progress, _, _ in self._bars:
                 progress.value, progress.format = round(100 * task.shareDone), task.step
             return
         self.timer.stop()
-        order = self._orders.pop(0)
+        self._running = None
         self.act(lambda: order.then(task.wait()) if order.then else task.wait(), order.tab)
         self._startNext()

@@ -68,9 +68,6 @@ class Section:
         return qt.QFileDialog.getOpenFileName(self.panel.widget, title, "", kinds)
 
     def askForExam(self, title: str, *, isFolder: bool) -> list[str]:
-        paths = (
-            [self.askForFolder(title)]
-            if isFolder
-            else qt.QFileDialog.getOpenFileNames(self.panel.widget, title)
-        )
-        return list(filter(None, paths))
+        if isFolder:
+            return [folder] if (folder := self.askForFolder(title)) else []
+        return list(qt.QFileDialog.getOpenFileNames(self.panel.widget, title))

@@ -104,9 +104,8 @@ class CaseLogic(slicer.util.VTKObservationMixin):
             if options[name].kind == "path":
                 case.node.SetNodeReferenceID(f"file.{name}", nodes[name].GetID() if name in nodes else None)
         if any(options[name].role == "method" for name in settings):
-            _remember(
-                case, settings={name: stored[name] for name in stored if options[name].role == "method"}
-            )
+            method = {name: value for name, value in stored.items() if options[name].role == "method"}
+            _remember(case, settings=method)
 
     def setFindings(self, case: Case, lesionName: str, **findings: Any) -> None:
         """A reader's findings for one lesion. The published rules follow at once."""

@@ -115,9 +115,8 @@ def _ownRows(sheet: Path) -> list[dict[str, str]]:
         return []
     with suppress(UnicodeError, csv.Error, OSError):
         rows = rowsOf(sheet)
-        if rows and all(
-            list(row)[:3] == OWN_COLUMNS and "modality" in row and None not in row for row in rows
-        ):
+        isOwn = rows and list(rows[0])[:3] == OWN_COLUMNS and "modality" in rows[0]
+        if isOwn and not any(None in row for row in rows):  # None holds the cells past the last heading.
             return rows
     raise InputError(
         f"{sheet.name} was not started here, so it is left as it is. Add lesions to a new .csv sheet."

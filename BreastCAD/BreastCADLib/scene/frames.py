@@ -36,9 +36,8 @@ def examChoices(modality: Any) -> list[Node]:
         and not volume.GetAttribute(RESULT_ATTRIBUTE)
     ]
     if modality.frame_axis:
-        choices = [
-            each for each in slicer.util.getNodesByClass(_SEQUENCE) if each.GetDataNodeClassName() == _VOLUME
-        ]
+        sequences = slicer.util.getNodesByClass(_SEQUENCE)
+        choices = [each for each in sequences if each.GetDataNodeClassName() == _VOLUME]
         choices += [volume for volume in volumes if sequenceOf(volume) is None]
     else:
         choices = [volume for volume in volumes if volume.GetImageData().GetDimensions()[2] == 1]
@@ -169,9 +168,10 @@ def _addBrowser(sequence: Node, proxy: Node | None = None) -> Node:
 
 def _volumes(nodes: Sequence[Node]) -> Iterator[Node]:
     for node in nodes:
-        yield from (
-            map(node.GetNthDataNode, range(node.GetNumberOfDataNodes())) if node.IsA(_SEQUENCE) else [node]
-        )
+        if node.IsA(_SEQUENCE):
+            yield from map(node.GetNthDataNode, range(node.GetNumberOfDataNodes()))
+        else:
+            yield node
 
 
 def _components(volume: Node) -> list[np.ndarray]:

@@ -6,7 +6,7 @@ Analysis gives each markup a segment. The markup stays in charge until that segm
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import count
 
 import numpy as np
@@ -58,9 +58,7 @@ class SceneLesion:
         """Differs whenever it was moved or redrawn. Saved scenes hold this text, so its form must stay."""
         if self.mark is None:
             return f"{self.view} {maskDigest(self.mask) or None}"
-        numbers = [
-            f"{each.name}={getattr(self.mark, each.name)}" for each in fields(self.mark) if not each.kw_only
-        ]
+        numbers = [f"{name}={number}" for name, number in markups.numbersOf(self.mark).items()]
         return f"{self.view} {type(self.mark).__name__}(name='', view=None, {', '.join(numbers)})"
 
     def centreRas(self) -> np.ndarray | None:

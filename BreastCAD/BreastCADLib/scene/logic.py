@@ -59,18 +59,17 @@ class Logic(CaseLogic):
         """
         chosen = TrainingSettings().updated(settings)
         columns = [*chosen.covariates.split(","), *chosen.categorical.split(",")]
-        return self._study(
-            modality, sheet, replace(chosen, test=chosen.test and chosen.test.absolute()), columns
-        )
+        chosen = replace(chosen, test=chosen.test and chosen.test.absolute())
+        return self._study(modality, Path(sheet).absolute(), chosen, columns)
 
     @asTask
     def evaluate(
         self, modality: str, sheet: str | Path, models: Sequence[str | Path], **settings: Any
     ) -> Steps[Summary]:
         """Measure what is new in the sheet, then judge models on it. `settings` are `EvaluationSettings`."""
-        sources = list(map(folders.modelSource, models))
+        chosen, sources = EvaluationSettings().updated(settings), list(map(folders.modelSource, models))
         columns = [name for source in sources for name in load_model(source).covariates]
-        return self._study(modality, sheet, EvaluationSettings().updated(settings), columns, sources)
+        return self._study(modality, Path(sheet).absolute(), chosen, columns, sources)
 
     @asTask
     def compare(
@@ -113,16 +112,13 @@ class Logic(CaseLogic):
     def _study(
         self,
         modality: str,
-        sheet: str | Path,
+        sheet: Path,
         settings: TrainingSettings | EvaluationSettings,
         columns: list[str],
         models: Sequence[str] = (),
     ) -> Steps[Summary]:
         """Run the cohort with the sheet's `columns`, then train or evaluate into a new folder."""
-        sheet, kind = (
-            Path(sheet).absolute(),
-            "model" if isinstance(settings, TrainingSettings) else "evaluation",
-        )
+        kind = "model" if isinstance(settings, TrainingSettings) else "evaluation"
         options = {name: getattr(settings, name, None) for name in ("positive_label", "workers")}
         columns = [name.strip() for name in columns + settings.subgroups.split(",") if name.strip()]
         table = Path((yield from self._runCohort(modality, sheet, options, columns))["features"])

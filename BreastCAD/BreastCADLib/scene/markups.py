@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import fields
 from itertools import product
 from pathlib import Path
 
@@ -91,21 +92,22 @@ def markOf(markup: Node, grid: Grid) -> Mark:
     return MARK_TYPES[kind](*(numbers.round(DECIMALS) + 0.0).tolist())
 
 
+def numbersOf(mark: Mark) -> dict[str, float]:
+    return {field.name: getattr(mark, field.name) for field in fields(mark) if not field.kw_only}
+
+
 def place(markup: Node, mark: Mark, grid: Grid) -> None:
     """The inverse of `markOf`."""
     if isinstance(mark, Seed):
         markup.AddControlPointWorld(flipRasLps([mark.left_mm, mark.posterior_mm, mark.superior_mm]))
         return
-    if isinstance(mark, Box):
-        mark = Ellipse(
-            (mark.x0 + mark.x1) / 2, (mark.y0 + mark.y1) / 2, (mark.x1 - mark.x0) / 2, (mark.y1 - mark.y0) / 2
-        )
-    assert isinstance(mark, Ellipse)
+    first, second = np.reshape(list(numbersOf(mark).values()), (2, 2))
+    centre, size = ((first + second) / 2, second - first) if isinstance(mark, Box) else (first, 2 * second)
     objectToWorld = np.eye(4)
     objectToWorld[:3, :3] = flipRasLps(grid.axes_lps.T[::-1]).T
-    objectToWorld[:3, 3] = flipRasLps(grid.to_lps([0, mark.centre_y, mark.centre_x]))
+    objectToWorld[:3, 3] = flipRasLps(grid.to_lps([0, *centre[::-1]]))
     markup.SetAndObserveObjectToNodeMatrix(slicer.util.vtkMatrixFromArray(objectToWorld))
-    markup.SetSize(np.abs([2 * mark.radius_x, 2 * mark.radius_y, 1]) * grid.spacing_mm[::-1])
+    markup.SetSize(np.abs([*size, 1]) * grid.spacing_mm[::-1])
 
 
 def drawnByUser() -> list[Node]:
@@ -164,10 +166,9 @@ def drawEllipse(markup: Node, mark: Ellipse, grid: Grid) -> None:
 
 def removeOrphanEllipses() -> None:
     """Those whose region was deleted in the Data module."""
-    models = [
-        each for each in slicer.util.getNodesByClass("vtkMRMLModelNode") if each.GetAttribute(KIND_ATTRIBUTE)
-    ]
-    removeNodes(each for each in models if not each.GetNodeReference(KIND_ATTRIBUTE))
+    for model in slicer.util.getNodesByClass("vtkMRMLModelNode"):
+        if model.GetAttribute(KIND_ATTRIBUTE) and not model.GetNodeReference(KIND_ATTRIBUTE):
+            removeNodes([model])
 
 
 def startPlacing(markup: Node) -> None:

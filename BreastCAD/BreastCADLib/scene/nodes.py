@@ -84,16 +84,18 @@ def setFolder(owner: Node, role: str, nodes: list[Node], name: str, beside: Node
     A new folder goes under the study of `beside`.
     """
     tree, earlier = dataTree(), referenced(owner, role)
-    folder = folderOf(earlier) or tree.CreateFolderItem(_studyOf(beside) or tree.GetSceneItemID(), name)
-    tree.SetItemName(folder, name)
-    tree.SetItemAttribute(folder, "BreastCAD", "results")
-    for node in nodes:
-        if not node.GetHideFromEditors():
-            # Slicer gives a new node its item at once, except during a batch of changes.
-            tree.SetItemParent(tree.GetItemByDataNode(node) or tree.CreateItem(folder, node), folder)
+    listed = [node for node in nodes if node not in earlier and not node.GetHideFromEditors()]
+    if not (folder := folderOf(earlier)) and listed:
+        folder = tree.CreateFolderItem(_studyOf(beside) or tree.GetSceneItemID(), name)
+        tree.SetItemAttribute(folder, "BreastCAD", "results")
+    for node in listed:
+        # Slicer gives a new node its item at once, except during a batch of changes.
+        tree.SetItemParent(tree.GetItemByDataNode(node) or tree.CreateItem(folder, node), folder)
     setReferenced(owner, role, nodes)
     removeNodes(node for node in earlier if node not in nodes)
-    if not nodes:
+    if folder and nodes:
+        tree.SetItemName(folder, name)
+    elif folder:
         tree.RemoveItem(folder, False, False)
 
 

@@ -130,10 +130,10 @@ def refillTables(case: Case) -> None:
         if role == "measurements":
             heading = "OUT OF DATE: analyze again" if node.GetName().endswith(STALE_SUFFIX) else "Measurement"
             tables.fillTable(node, contents.measurementRows(case, heading))
-        elif role in _TABLES:
-            tables.fillTable(
-                node, contents.featureRows(case) if role == "features" else contents.scoreRows(case)
-            )
+        elif role == "features":
+            tables.fillTable(node, contents.featureRows(case))
+        elif role == "scores":
+            tables.fillTable(node, contents.scoreRows(case))
         elif role in plots:
             tables.fillChart(node, plots[role][1])
 
@@ -156,11 +156,10 @@ def _addTable(case: Case, role: str, marking: str) -> Node:
 
 def _fileDigests(case: Case) -> dict[str, str]:
     """Of the files that the case names, by title: one may be edited, or trained again, where it lies."""
-    options, digests = case.options, {}
-    named = {
-        options[name].title: path for name, path in case.settings.items() if options[name].kind == "path"
-    }
-    for title, name in (named | {"Model": case.model}).items():
+    settings = case.settings
+    paths = {each.title: settings.get(each.name) for each in case.options.values() if each.kind == "path"}
+    digests = {}
+    for title, name in (paths | {"Model": case.model}).items():
         with suppress(OSError):
             if name and (path := Path(name)).is_file():
                 digests[title] = _digestAt(path, path.stat().st_mtime_ns)

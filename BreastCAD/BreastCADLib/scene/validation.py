@@ -13,24 +13,14 @@ from .nodes import Node, referenced, setFolder
 from .state import parameters
 
 _RATES = ("Sensitivity", "Specificity", "PPV", "NPV", "Accuracy")
-_KEPT = (
-    "model",
-    "synthetic",
-    "auc",
-    "auc_ci",
-    "scheme",
-    "cohort",
-    "warnings",
-    "roc",
-    "size_roc",
-    "prevalence",
-)
+_FIGURES = ("auc", "auc_ci", "roc", "size_roc", "prevalence")
+_FACTS = ("model", "synthetic", "scheme", "cohort", "warnings")
 
 
 def load(out: Path, **details: Any) -> None:
     """Keep what the panel shows of a study's folder, and show it in place of the study before."""
     validation = json.loads((out / "validation.json").read_bytes())
-    training = {name: validation[name] for name in _KEPT} | details
+    training = {name: validation[name] for name in _FIGURES + _FACTS} | details
     training["file"] = str(out / "model.json") if (out / "model.json").exists() else ""
     training["report"], training["tables"] = str(out / "report.html"), _tablesOf(validation, out)
     parameters().training, marking = training, " (synthetic)" * training["synthetic"]

@@ -45,9 +45,8 @@ def showCase(case: Case) -> None:
         sliceNode.SetOrientation(_orientations(case.grid(0))[index] if case.isSeries else "Axial")
         sliceNode.RotateToVolumePlane(volumes[view], not case.isSeries)
     showMarks(case)
-    showOverlay(
-        case, next((each["name"] for each in case.maps if each["headline"] and not each["projection"]), None)
-    )
+    mainMaps = (each["name"] for each in case.maps if each["headline"] and not each["projection"])
+    showOverlay(case, next(mainMaps, None))
 
 
 def showLesion(case: Case, name: str) -> None:
@@ -160,11 +159,7 @@ def showLegends() -> None:
     shownIn = {layers.GetNodeReference(role): layers for layers in allLayers()[::-1] for role in _LAYER_ROLES}
     for volume in (node for case in cases() for node in case.resultNodes):
         if legend := maps.legendOf(volume):
-            layers = shownIn.get(volume)
-            sliceNode = layers and slicer.mrmlScene.GetSingletonNode(
-                layers.GetLayoutName(), "vtkMRMLSliceNode"
-            )
-            if sliceNode:
+            if sliceNode := volume in shownIn and _sliceNode(shownIn[volume].GetLayoutName()):
                 legend.SetViewNodeIDs([sliceNode.GetID()])
                 maps.fitLegend(legend, sliceNode.GetDimensions()[:2])
             legend.SetVisibility(bool(sliceNode))
@@ -185,9 +180,8 @@ def showsProjection(case: Case) -> bool:
 
 def shownOverlay(case: Case) -> str | None:
     shown = [layers.GetNodeReference(role) for _, _, layers in _slices(case) for role in _LAYER_ROLES[1:]]
-    return next(
-        (node.GetAttribute(frames.RESULT_ATTRIBUTE) for node in shown if node in case.resultNodes), None
-    )
+    own = {node: node.GetAttribute(frames.RESULT_ATTRIBUTE) for node in case.resultNodes}
+    return next(filter(None, map(own.get, shown)), None)
 
 
 def opacity(case: Case) -> float:
@@ -312,10 +306,14 @@ def _sliceCount(case: Case) -> int:
     return len(ORIENTATIONS) if case.isSeries else len(case.viewNodes)
 
 
+def _sliceNode(name: str) -> Node:
+    return slicer.mrmlScene.GetSingletonNode(name, "vtkMRMLSliceNode")
+
+
 def _slices(case: Case) -> Iterator[tuple[int, Node, Node]]:
     """For each slice view in use: the case's view in it, its node, and the node that holds its layers."""
     for index in range(_sliceCount(case) if case.examNodes else 0):
-        sliceNode = slicer.mrmlScene.GetSingletonNode(layouts.sliceName(index), "vtkMRMLSliceNode")
+        sliceNode = _sliceNode(layouts.sliceName(index))
         layers = slicer.mrmlScene.GetSingletonNode(layouts.sliceName(index), "vtkMRMLSliceCompositeNode")
         if sliceNode and layers:
             yield 0 if case.isSeries else index, sliceNode, layers
