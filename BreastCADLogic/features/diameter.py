@@ -24,6 +24,8 @@ def largest_distance(points: np.ndarray, groups: np.ndarray | None = None) -> fl
         chords = (-2 * offsets[:, outer].T) @ offsets + squares + squares[outer, np.newaxis]
         chords[np.arange(batch), outer] = 0  # Rounding leaves a point some way from itself.
         longest = max(longest, math.sqrt((chords * (groups[outer, np.newaxis] == groups)).max()))
+        if batch == radii.size:
+            break
         # By the triangle inequality, a longer chord needs two radii that add up to more.
         radii[outer] = -np.inf
         group_radii = np.zeros(groups.max() + 1)

@@ -12,7 +12,7 @@ from .tallies import Matrices, Tally, entropy_bits, entropy_terms, in_batches, m
 def glcm_features_by_direction(grey: GreyLevels) -> dict[str, np.ndarray]:
     """Each feature for each direction that holds a pair. Correlation and Imc1 are NaN for one level."""
     parts = [_features(matrices, grey.levels) for matrices in in_batches(_pairs(grey), grey.levels.size)]
-    return {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+    return dict(zip(parts[0], np.hstack([list(part.values()) for part in parts]), strict=True))
 
 
 def pooled_glcm_features(grey: GreyLevels, *, log_base: float = 2) -> dict[str, float]:
@@ -24,7 +24,7 @@ def pooled_glcm_features(grey: GreyLevels, *, log_base: float = 2) -> dict[str, 
     counts = np.bincount(cells, pairs, grey.levels.size**2)
     matrix = Matrices([(counts.nonzero()[0], counts[counts > 0])], grey.levels.size)
     features = {name: value.item() for name, value in _features(matrix, grey.levels, log_base).items()}
-    return features | {"MCC": _maximum_correlation(counts.reshape(grey.levels.size, -1))}
+    return features | {"MCC": _maximum_correlation(matrix, grey.levels.size)}
 
 
 def _pairs(grey: GreyLevels) -> list[Tally]:
@@ -35,12 +35,11 @@ def _pairs(grey: GreyLevels) -> list[Tally]:
 
 def _features(matrices: Matrices, levels: np.ndarray, log_base: float = 2) -> dict[str, np.ndarray]:
     share = matrices.share
-    high, low = levels.take(matrices.row), levels.take(matrices.column)
+    lower, higher = matrices.column, matrices.column + matrices.row
+    low, high = levels.take(lower), levels.take(higher)
     sums, sum_shares = matrices.distribution(low + high)
     differences, difference_shares = matrices.distribution(high - low)
-    level_shares = (
-        matrices.marginal(matrices.row, levels.size) + matrices.marginal(matrices.column, levels.size)
-    ) / 2
+    level_shares = (matrices.marginal(lower, levels.size) + matrices.marginal(higher, levels.size)) / 2
 
     probability = np.where(low == high, share, share / 2)
     per_bit = 1 / math.log2(log_base)
@@ -84,9 +83,11 @@ def _features(matrices: Matrices, levels: np.ndarray, log_base: float = 2) -> di
     }
 
 
-def _maximum_correlation(triangle: np.ndarray) -> float:
+def _maximum_correlation(matrix: Matrices, side: int) -> float:
     """Q is similar to the square of the symmetric p(i,j)/√(pₓ(i)pₓ(j)), whose eigenvalues are stable."""
-    joint = triangle + triangle.T
-    scale = np.sqrt(np.maximum(joint.sum(axis=1), 1))
+    joint = np.zeros((side, side))
+    joint[matrix.column, matrix.column + matrix.row] = matrix.share
+    joint = joint + joint.T
+    scale = np.sqrt(np.maximum(joint.sum(axis=1), 1e-30))
     magnitudes = np.sort(np.abs(np.linalg.eigvalsh(joint / np.outer(scale, scale))))
     return float(magnitudes[-2]) if np.count_nonzero(joint.any(axis=1)) > 1 else math.nan

@@ -42,11 +42,11 @@ class GreyLevels:
         """The level that each of the voxels' `ranks` stands for."""
         self.histogram = np.bincount(self.ranks)
         # One empty column, row and slice keep every step from wrapping into the region or off the array.
-        outside = self.levels.size
+        outside = 2 * self.levels.size
         padded = np.full(np.add(region.shape, 1), outside, np.min_scalar_type(outside))
         own = padded[:-1, :-1, :-1][region] = self.ranks.astype(padded.dtype)
         self.flat = padded.ravel()
-        """The ranks in one array, with one more than the highest outside the region."""
+        """The ranks in one array, with twice their number outside the region."""
         self.inside = self.flat < outside
         self.positions = np.flatnonzero(self.inside)
         spanned = np.compress((np.abs(directions) < region.shape).all(axis=1), directions, axis=0)
@@ -56,10 +56,10 @@ class GreyLevels:
         self.pairs = {step: self._pairs(own, step) for step in self.directions}
 
     def _pairs(self, own: np.ndarray, step: int) -> Tally:
-        """Coded as higher rank × number of levels + lower rank, so a cell stands for its mirror image too."""
+        """Coded as difference of ranks × number of levels + lower rank, for a cell and its mirror image."""
         other, side = self.flat[step:].take(self.positions), self.levels.size
-        code_count = side * (side + 1)
-        codes = np.maximum(own, other).astype(np.min_scalar_type(code_count)) * side + np.minimum(own, other)
+        lower, code_count = np.minimum(own, other), side * (2 * side + 1)
+        codes = (np.maximum(own, other) - lower).astype(np.min_scalar_type(code_count)) * side + lower
         cells, counts = tally(codes, code_count)
         within = cells.searchsorted(side * side)  # Pairs that leave the region come last.
         return cells[:within], counts[:within]

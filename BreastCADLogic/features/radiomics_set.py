@@ -22,6 +22,9 @@ if TYPE_CHECKING:
 ONE_LEVEL_VALUES = {"Correlation": 1.0, "Imc1": 0.0}
 """What pyradiomics gives where these formulas divide by zero."""
 
+# Once so large a block has been freed, glibc reuses memory, which saves a quarter of a large lesion's time.
+np.empty(16_000_000, np.uint8)
+
 
 class LesionRadiomics:
     """One lesion, whose shape is worked out once for any number of maps."""
@@ -37,8 +40,6 @@ class LesionRadiomics:
 
         Voxels without a finite value count as outside the lesion for everything but shape.
         """
-        # Once glibc has seen a block this large freed, it reuses memory, which saves a quarter of the time.
-        np.empty(16_000_000, np.uint8)
         region, finite = self.mask.voxels, np.isfinite(values)
         if not finite.all():
             if not finite.any():

@@ -83,7 +83,7 @@ def _roots(parents: np.ndarray) -> np.ndarray:
 
 def _runs(grey: GreyLevels, links: Links) -> list[Tally]:
     """Runs of one and two voxels are what the longer ones leave of the histogram and the equal pairs."""
-    steps = [step for step in links if links[step].any() or _meets_twice(grey.region, grey.directions[step])]
+    steps = [step for step, (cells, _) in grey.pairs.items() if cells.size or _meets_twice(grey, step)]
     if not steps:
         return []
     direction, ranks, lengths = _long_runs(grey.flat, {step: links[step] for step in steps})
@@ -91,10 +91,11 @@ def _runs(grey: GreyLevels, links: Links) -> list[Tally]:
     def by_direction(keys: np.ndarray, count: int, weights: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(direction * count + keys, weights, len(steps) * count).reshape(len(steps), count)
 
-    side, pairs = grey.levels.size, [grey.pairs[step] for step in steps]
-    equal_pairs = [
-        np.bincount(cells // side, counts * (cells % (side + 1) == 0), side) for cells, counts in pairs
-    ]
+    side = grey.levels.size
+    equal_pairs = np.zeros((len(steps), side))
+    for row, (cells, counts) in zip(equal_pairs, [grey.pairs[step] for step in steps], strict=True):
+        diagonal = cells.searchsorted(side)
+        row[cells[:diagonal]] = counts[:diagonal]
     twos = equal_pairs - by_direction(ranks, side, lengths - 1)
     ones = grey.histogram - 2 * twos - by_direction(ranks, side, lengths)
     long_codes, long_cells = ranked((lengths - 3) * side + ranks)
@@ -121,9 +122,9 @@ def _long_runs(flat: np.ndarray, links: Links) -> tuple[np.ndarray, np.ndarray, 
     return direction, ranks, lengths
 
 
-def _meets_twice(region: np.ndarray, direction: np.ndarray) -> bool:
-    """Whether some line in this direction does, even with a gap between. pyradiomics averages over those."""
-    indices = np.argwhere(region)
+def _meets_twice(grey: GreyLevels, step: int) -> bool:
+    """Whether a line along the step meets the region twice, even with a gap. pyradiomics counts those."""
+    indices, direction = np.argwhere(grey.region), grey.directions[step]
     line_origins = indices - indices[:, direction.nonzero()[0][:1]] * direction
     return len(np.unique(line_origins, axis=0)) < len(indices)
 
