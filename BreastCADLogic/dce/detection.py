@@ -8,9 +8,9 @@ from ..core.errors import InputError, NotMeasurableError
 from ..imaging.coarse import blurred, dilated
 from ..imaging.mask import Mask, indices_of
 from .exam import DceExam
-from .segmentation.enhancement import PERSISTENT, EnhancingRegion, SearchedExam
 from .segmentation.regions import sprawls, thickness_mm
 from .segmentation.seed import growing_region
+from .segmentation.tissue import PERSISTENT, EnhancingRegion, SearchedExam
 from .settings import DceSettings
 
 MOST_CANDIDATES = 6
@@ -51,15 +51,13 @@ def detect_lesions(exam: DceExam, settings: DceSettings) -> list[Mask]:
         raise InputError(f"No lesion is marked, and none can be sought. {cause} Give a mask.") from None
     evidence = {region: _evidence(region, regions) for region in regions}
     ranked = sorted(regions, key=evidence.__getitem__, reverse=True)
-    likely = [
-        region.mask for region in ranked if evidence[region] > LEAST_EVIDENCE and not _is_normal(region)
-    ]
+    likely = [each.mask for each in ranked if evidence[each] > LEAST_EVIDENCE and not _is_normal(each)]
     return likely[:MOST_CANDIDATES]
 
 
 def _bright_places(exam: SearchedExam) -> np.ndarray:
     """The indices of the peaks of early enhancement under the skin, the brightest first: shape (peak, 3)."""
-    grid, rise = exam.coarse.grid, exam.coarse.early_rise
+    grid, _, rise, _ = exam.coarse
     # Capped by the mean about it, a thin bright vessel counts for less than a small lesion.
     response = blurred(np.minimum(rise, 1.5 * blurred(rise, 1)), 1)
     peaks = indices_of((response >= dilated(response, grid, 4)) & (response > 0.1 * response.max()))

@@ -1,7 +1,7 @@
 """Simulated DCE exams with known lesions and kinetics. They test the software, not its clinical accuracy."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -28,7 +28,7 @@ from .tofts import tofts_enhancement
 DEFAULT_GRID = centred_grid((24, 104, 192), (2.0, 1.3, 1.3))
 DEFAULT_TIMES_S = (-45.0, 45.0, 100.0, 180.0, 300.0, 450.0)
 LESION_SIGNAL = 190.0
-TISSUES = {
+TISSUES: dict[TissueKind, tuple[float, float, float]] = {
     TissueKind.SKIN: (170, 7, 0.15),
     TissueKind.VESSEL: (130, 900, 4.0),
     TissueKind.HEART: (120, 1200, 5.0),
@@ -84,9 +84,8 @@ class DcePhantom:
             heterogeneity=random.uniform(0.08, 0.25) if malignant else random.uniform(0.03, 0.17),
             necrosis=0.45 if shape.radius_mm > 8 and random.random() < (0.4 if malignant else 0.05) else 0,
         )
-        return cls(
-            lesions=(lesion,), body=body, noise_sd=random.uniform(3, 6), gland_ktrans=random.uniform(5, 20)
-        )
+        noise_sd, gland_ktrans = random.uniform(3, 6), random.uniform(5, 20)
+        return cls(lesions=(lesion,), body=body, noise_sd=noise_sd, gland_ktrans=gland_ktrans)
 
     def masks(self) -> list[Mask]:
         return [lesion.shape.mask(self.grid) for lesion in self.lesions]
@@ -103,46 +102,30 @@ class DcePhantom:
             for slab in sampled.slabs():
                 signals = self._signals(sampled.crop(slab), times_s[frames])
                 for frame, signal in zip(frames, signals, strict=True):
-                    voxels[frame][slab] = with_rician_noise(
-                        signal, self.noise_sd, [self.body.seed, frame, slab[0].start]
-                    )
-        return DceExam(
-            frames=[Image(frame, self.grid) for frame in voxels],
-            times_s=times_s,
-            found={"times_s": times_s.tolist()},
-            synthetic=True,
-        )
+                    seed = [self.body.seed, frame, slab[0].start]
+                    voxels[frame][slab] = with_rician_noise(signal, self.noise_sd, seed)
+        images = [Image(frame, self.grid) for frame in voxels]
+        return DceExam(frames=images, times_s=times_s, found={"times_s": times_s.tolist()}, synthetic=True)
 
     def _signals(self, grid: Grid, times_s: np.ndarray) -> np.ndarray:
-        tissues: dict[TissueKind, tuple[float, float, float]] = dict(TISSUES)
-        tissues[TissueKind.GLAND] = (
-            TISSUES[TissueKind.GLAND][0],
-            self.gland_ktrans,
-            TISSUES[TissueKind.GLAND][2],
-        )
+        baseline, _, kep = TISSUES[TissueKind.GLAND]
+        tissues = TISSUES | {TissueKind.GLAND: (baseline, self.gland_ktrans, kep)}
         if not self.fat_suppressed:
             tissues[TissueKind.FAT] = (UNSUPPRESSED_FAT_SIGNAL, *TISSUES[TissueKind.FAT][1:])
-        signals = self.body.paint(
-            grid,
-            {
-                tissue: baseline * (1 + tofts_enhancement(times_s, ktrans, kep) / 100)
-                for tissue, (baseline, ktrans, kep) in tissues.items()
-            },
-        )
+        curves = {
+            tissue: baseline * (1 + tofts_enhancement(times_s, ktrans, kep) / 100)
+            for tissue, (baseline, ktrans, kep) in tissues.items()
+        }
+        signals = self.body.paint(grid, curves)
         for lesion in self.lesions:
-            window = lesion.shape.window(grid)
-            part = grid.crop(window)
-            uptake = np.exp(lesion.heterogeneity * smooth_field(part, lesion.shape.seed + 2, 11.0))
+            shape, window = lesion.shape, lesion.shape.window(grid)
+            part, around = grid.crop(window), signals[:, *window]
+            uptake = np.exp(lesion.heterogeneity * smooth_field(part, shape.seed + 2, 11.0))
             if lesion.necrosis:
-                shape = lesion.shape
-                centre = LesionShape(
-                    "smooth", shape.centre_lps, lesion.necrosis * shape.radius_mm, shape.seed
-                )
+                centre = replace(shape, kind="smooth", radius_mm=lesion.necrosis * shape.radius_mm)
                 uptake *= 1 - 0.95 * centre.coverage(part)
             curve = tofts_enhancement(times_s, lesion.ktrans, lesion.kep) / 100
-            around = signals[:, *window]
-            own = LESION_SIGNAL * (1 + np.multiply.outer(curve, uptake))
-            around += lesion.shape.coverage(part) * (own - around)
+            around += shape.coverage(part) * (LESION_SIGNAL * (1 + np.multiply.outer(curve, uptake)) - around)
         return signals
 
 

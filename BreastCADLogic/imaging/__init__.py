@@ -1,1 +1,1 @@
-"""Images with their geometry, and the readers and writers of their files."""
+"""Images and masks with their geometry, and the arithmetic on them that knows no modality."""

@@ -72,6 +72,14 @@ def resampled(image: Image, grid: Grid, shift_mm: ArrayLike = 0.0) -> np.ndarray
     return ndimage.affine_transform(blurred, to_image[:3, :3], offset, grid.shape, order=1, mode="nearest")
 
 
+def summit(heights: np.ndarray, peak: np.ndarray) -> tuple[np.ndarray, float]:
+    """The fractional index and height of a peak, by a parabola along each axis. The indices wrap round."""
+    before, after = (heights[*((peak + side * np.eye(3, dtype=int)) % heights.shape).T] for side in (-1, 1))
+    curvature = 2 * float(heights[*peak]) - before - after
+    offsets = np.divide(after - before, 2 * curvature, out=np.zeros(3), where=curvature > 0).clip(-0.5, 0.5)
+    return peak + offsets, float(heights[*peak]) + float(offsets @ (after - before)) / 4
+
+
 def _best_shift_mm(
     outline: np.ndarray, anatomy: np.ndarray, grid: Grid, targets: Sequence[Image]
 ) -> np.ndarray:
@@ -105,6 +113,4 @@ def _best_shift_mm(
     best = np.array(np.unravel_index(np.argmax(fit * np.exp(-0.5 * (distances_mm / 20) ** 2)), fit.shape))
     if seen[*best] < LEAST_CORRELATION**2 or ((np.abs(best - reach) == reach) & (reach > 1)).any():
         raise NotMeasurableError(f"The lesion cannot be seen within {FARTHEST_MM:g} mm of its outline.")
-    before, after = (fit[*(best + side * np.eye(3, dtype=int)).clip(0, 2 * reach).T] for side in (-1, 1))
-    summit = (after - before) / np.maximum(2 * (2 * fit[*best] - before - after), 1e-9)
-    return whole.index_to_lps[:3, :3] @ (best - reach + summit.clip(-0.5, 0.5))
+    return whole.index_to_lps[:3, :3] @ (summit(fit, best)[0] - reach)

@@ -6,31 +6,9 @@ from typing import Literal
 from .image import Image
 
 Palette = Literal["grey", "inferno", "viridis", "classes"]
-PALETTES: dict[Palette, list[str]] = {
-    "grey": ["#000000", "#ffffff"],
-    "inferno": [
-        "#000004",
-        "#210c4a",
-        "#57106e",
-        "#8a226a",
-        "#bc3754",
-        "#e45a31",
-        "#f98e09",
-        "#f9cb35",
-        "#fcffa4",
-    ],
-    "viridis": [
-        "#440154",
-        "#472d7b",
-        "#3b528b",
-        "#2c728e",
-        "#21918c",
-        "#28ae80",
-        "#5ec962",
-        "#addc30",
-        "#fde725",
-    ],
-}
+INFERNO = ["#000004", "#210c4a", "#57106e", "#8a226a", "#bc3754", "#e45a31", "#f98e09", "#f9cb35", "#fcffa4"]
+VIRIDIS = ["#440154", "#472d7b", "#3b528b", "#2c728e", "#21918c", "#28ae80", "#5ec962", "#addc30", "#fde725"]
+PALETTES: dict[Palette, list[str]] = {"grey": ["#000000", "#ffffff"], "inferno": INFERNO, "viridis": VIRIDIS}
 """Evenly spaced colours, from the low end of a map's range to the high."""
 
 

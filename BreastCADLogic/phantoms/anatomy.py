@@ -70,9 +70,8 @@ class Body:
     def nipple_lps(self, side: Literal["left", "right"]) -> np.ndarray:
         """Half-way between the nipple's base and its tip."""
         _, length, _ = np.random.default_rng(self.seed).uniform(*BREAST_SEMI_AXES_MM)
-        return np.array(
-            [BREAST_OFFSET_MM * (1 if side == "left" else -1), 26 - length - self.nipple_mm / 2, 0]
-        )
+        left_mm = BREAST_OFFSET_MM if side == "left" else -BREAST_OFFSET_MM
+        return np.array([left_mm, 26 - length - self.nipple_mm / 2, 0])
 
     def paint(self, grid: Grid, signals: Mapping[TissueKind, ArrayLike]) -> np.ndarray:
         """float32 frames of shape (frame, *grid.shape) from each tissue's signal in each frame.
@@ -225,20 +224,15 @@ def phantom_patient(seed: int, malignant: bool, kind: LesionKind | None = None) 
 
 def _coordinates(grid: Grid) -> list[np.ndarray]:
     """L, P and S of every voxel, each broadcast along the array axes on which it does not depend."""
-    indices = np.indices(grid.shape, np.float32, sparse=True)
+    indices, ones = np.indices(grid.shape, np.float32, sparse=True), np.ones((1, 1, 1), np.float32)
     return [
-        sum(
-            (step * index for step, index in zip(row[:3], indices, strict=True) if step),
-            np.full((1, 1, 1), row[3], np.float32),
-        )
-        for row in grid.index_to_lps[:3].tolist()
+        sum((step * at for step, at in zip(steps, indices, strict=True) if step), origin * ones)
+        for *steps, origin in grid.index_to_lps[:3].tolist()
     ]
 
 
 def _ellipsoid_depth_mm(offsets_mm: Sequence[np.ndarray], semi_axes_mm: Sequence[float]) -> np.ndarray:
-    squared = sum(
-        (offset / semi_axis) ** 2 for offset, semi_axis in zip(offsets_mm, semi_axes_mm, strict=True)
-    )
+    squared = sum((offset / semi) ** 2 for offset, semi in zip(offsets_mm, semi_axes_mm, strict=True))
     return (1 - np.sqrt(squared)) * min(semi_axes_mm)
 
 

@@ -8,7 +8,7 @@ from scipy import ndimage
 
 from ...imaging.coarse import blurred, dilated
 from ...imaging.grid import Grid
-from .skin import enlarged
+from .outline import enlarged
 
 BELOW_SKIN_MM = 6.0
 FULL_EDGE = 0.15

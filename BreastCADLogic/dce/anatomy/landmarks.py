@@ -18,8 +18,7 @@ from ..exam import DceExam
 from ..settings import DceSettings
 from ..timeline import Timeline
 from .chest_wall import find_chest_wall
-from .nipple import find_midline, find_nipple
-from .skin import find_body, front_rows, trunk_rows
+from .outline import find_body, find_midline, find_nipple, front_rows, trunk_rows
 
 Side = Literal["left", "right"]
 NEAR_MIDLINE_MM = 10.0

@@ -6,7 +6,7 @@ enhancement is not taken for motion, and a patch that enhancement has reshaped c
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import partial
 
 import numpy as np
 
@@ -52,9 +52,8 @@ class Field:
 
     def waves_at(self, places: Sequence[np.ndarray]) -> list[np.ndarray]:
         """Per axis, the value of each wave at some fractional indices: shape (place, wave)."""
-        axes = zip(
-            places, self.grid.spacing_mm, _lengths_mm(self.grid), self.amplitudes_mm.shape[1:], strict=True
-        )
+        counts = self.amplitudes_mm.shape[1:]
+        axes = zip(places, self.grid.spacing_mm, _lengths_mm(self.grid), counts, strict=True)
         return [
             np.cos(np.pi / length_mm * np.outer(at * step_mm + BORDER_MM, range(count))).astype(np.float32)
             for at, step_mm, length_mm, count in axes
@@ -85,12 +84,8 @@ class Registration:
     """Finds the fields from one coarse frame to others, where `counted` gives true on a grid."""
 
     def __init__(self, fixed: Image, counted: Callable[[Grid], np.ndarray]) -> None:
-        self._fixed, self._counted = fixed, counted
         self._finest = _Patches(fixed, counted(fixed.grid))
-
-    @cached_property
-    def _coarser(self) -> list["_Patches"]:
-        return [_Patches(level, self._counted(level.grid)) for level in _coarser(self._fixed)]
+        self._coarser = [_Patches(level, counted(level.grid)) for level in _coarser(fixed)]
 
     def motion_to(self, moving: Image) -> tuple[Field, float] | None:
         """The field, and the shift in mm that 5% of the patches exceed; None if the frame did not move.
@@ -154,10 +149,8 @@ class _Patches:
     def fit(self, moving: np.ndarray, field: Field, steps: int = MOST_STEPS) -> tuple[Field, np.ndarray]:
         """Gauss-Newton steps from `field`. Also gives each patch's shift in mm."""
         axes = zip(places_on(field.grid, self.grid)[1], self.first, self.counts, self.size, strict=True)
-        waves = field.waves_at(
-            [at[first:][: n * size].reshape(n, size).mean(axis=1) for at, first, n, size in axes]
-        )
-        stiffness, amplitudes = _stiffness(field), field.amplitudes_mm
+        centres = [at[first:][: n * size].reshape(n, size).mean(axis=1) for at, first, n, size in axes]
+        waves, stiffness, amplitudes = field.waves_at(centres), _stiffness(field), field.amplitudes_mm
 
         def at_patches(values: np.ndarray) -> np.ndarray:
             return along_axes(waves, values.reshape(amplitudes.shape)).reshape(3, -1).take(self.chosen, 1)
@@ -167,18 +160,17 @@ class _Patches:
             lattice.reshape(3, -1)[:, self.chosen] = values
             return along_axes([each.T**power for each in waves], lattice).ravel()
 
-        def solved(curvatures: np.ndarray, pulls: np.ndarray) -> np.ndarray:
-            return _conjugate_gradients(
-                lambda values: to_waves((curvatures * at_patches(values)).sum(axis=1)) + stiffness * values,
-                to_waves(curvatures[range(3), range(3)], 2) + stiffness,
-                to_waves(pulls) - stiffness * amplitudes.ravel(),
-            )
+        def resisted(curvatures: np.ndarray, values: np.ndarray) -> np.ndarray:
+            return to_waves((curvatures * at_patches(values)).sum(axis=1)) + stiffness * values
 
         for _ in range(steps):
             seen, correlations = self.match(moving, at_patches(amplitudes))
             weights = PATCH_SAMPLES / (1 - correlations**2 + LEAST_MISMATCH)
             pulls = -(self.slopes @ seen[:, :, None])[..., 0].T * weights * correlations
-            step = solved(self.curvatures * weights * correlations**2, pulls)
+            curvatures = self.curvatures * weights * correlations**2
+            diagonal = to_waves(curvatures[range(3), range(3)], 2) + stiffness
+            force = to_waves(pulls) - stiffness * amplitudes.ravel()
+            step = _conjugate_gradients(partial(resisted, curvatures), diagonal, force)
             amplitudes = amplitudes + step.reshape(amplitudes.shape)
             if np.sum(at_patches(step) ** 2) <= len(seen) * (0.02 * self.grid.spacing_mm.min()) ** 2:
                 break

@@ -13,6 +13,7 @@ from scipy import fft, ndimage
 from ...imaging.grid import Grid, Window
 from ...imaging.image import Image
 from ...imaging.mask import Mask
+from ...imaging.matching import summit
 from ..dynamics import Dynamics, LesionDynamics
 from ..exam import DceExam
 from ..settings import DceSettings
@@ -156,8 +157,8 @@ class _Matcher:
             return None
         best = np.unravel_index(nearby.argmax(), nearby.shape)
         lag = np.array([lags[at] for lags, at in zip(self.lags, best, strict=True)])
-        summit, height = _summit(correlation, lag)
-        shift_mm = self.grid.index_to_lps[:3, :3] @ summit
+        voxels, height = summit(correlation, lag)
+        shift_mm = self.grid.index_to_lps[:3, :3] @ voxels
         least_gain = LEAST_GAIN * height + 1.5 * (max(1 - height**2, 0) / edges.size) ** 0.5
         # The taper and the parabola both understate a shift, so borderline frames are registered too.
         if np.linalg.norm(shift_mm) < 0.7 * LEAST_SHIFT_MM or height - correlation[0, 0, 0] < least_gain:
@@ -193,19 +194,6 @@ def _refined_shift_mm(fixed: Image, moving: Image, start_mm: np.ndarray) -> np.n
     )
     method.SetInitialTransform(sitk.TranslationTransform(3, start_mm.tolist()))
     return np.array(method.Execute(to_sitk(fixed), to_sitk(moving)).GetParameters())
-
-
-def _summit(correlation: np.ndarray, lag: np.ndarray) -> tuple[np.ndarray, float]:
-    """The fractional lag and height of the peak, by a parabola along each axis."""
-    peak = float(correlation[tuple(lag)])
-    before, after = (
-        correlation[tuple(((lag + side * np.eye(3, dtype=int)) % correlation.shape).T)] for side in (-1, 1)
-    )
-    curvature = 2 * peak - before - after
-    offsets = np.clip(
-        np.divide(after - before, 2 * curvature, out=np.zeros(3), where=curvature > 0), -0.5, 0.5
-    )
-    return lag + offsets, peak + float(offsets @ (after - before)) / 4
 
 
 def _anchored(motion: Motion, dynamics: Dynamics, mask: Mask) -> Motion:

@@ -1,5 +1,7 @@
 """Moving a frame by a known translation or field."""
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import numpy as np
@@ -8,6 +10,7 @@ from scipy import ndimage
 from ...imaging.coarse import nearest_on
 from ...imaging.grid import Grid, Window, relative_to
 from ...imaging.image import Image
+from ...imaging.mask import indices_of
 from ..dynamics import finite_or_nan
 from .field import Field, along_axes
 
@@ -53,9 +56,8 @@ def resampling_error(signal: np.ndarray, grid: Grid, shift_mm: np.ndarray) -> np
             np.abs(ndimage.correlate1d(signal, weights, axis, mode="nearest"))
             for weights in ([1, -2, 1], [-0.5, 0, 0.5])
         )
-        error += np.nan_to_num(
-            fraction * (1 - fraction) / 2 * curvature + SHIFT_ERROR_MM / spacing_mm * slope
-        )
+        missed = fraction * (1 - fraction) / 2 * curvature
+        error += np.nan_to_num(missed + SHIFT_ERROR_MM / spacing_mm * slope)
     return error
 
 
@@ -64,20 +66,22 @@ def warped(frame: Image, field: Field, wanted: Image) -> tuple[Image, np.ndarray
 
     Where the tissue has left the image the edge is repeated; the flat indices of those voxels come second.
     """
-    grid, voxels, lost = frame.grid, frame.voxels.copy(), [np.zeros(0, int)]
+    grid, voxels = frame.grid, frame.voxels.copy()
     waves, amplitudes = field.factors(grid)
-    is_whole = voxels.dtype.kind != "f"
     bounds = (np.fmin.reduce(voxels, None), np.fmax.reduce(voxels, None))
-    for corner in product(*(range(0, size, side) for size, side in zip(grid.shape, TILE, strict=True))):
+
+    def warp(corner: tuple[int, ...]) -> np.ndarray:
         tile = tuple(map(slice, corner, np.minimum(np.add(corner, TILE), grid.shape).tolist()))
         if not nearest_on(wanted, grid.crop(tile), every=2).any():
-            continue
+            return np.zeros(0, int)
         signal, outside = _warped_tile(frame.voxels, tile, waves, amplitudes)
-        signal = np.clip(signal, *bounds)
-        voxels[tile] = np.rint(signal) if is_whole else signal
-        if outside.any():
-            lost.append(np.ravel_multi_index(tuple((np.argwhere(outside) + corner).T), grid.shape))
-    return Image(voxels, grid), np.concatenate(lost)
+        voxels[tile] = signal.clip(*bounds) if voxels.dtype.kind == "f" else np.rint(signal.clip(*bounds))
+        return np.ravel_multi_index(tuple((indices_of(outside) + corner).T), grid.shape)
+
+    corners = product(*(range(0, size, side) for size, side in zip(grid.shape, TILE, strict=True)))
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        lost = np.concatenate(list(pool.map(warp, corners)))
+    return Image(voxels, grid), lost
 
 
 def _warped_tile(

@@ -10,9 +10,9 @@ from ...imaging.grid import enclosing
 from ...imaging.mask import Mask
 from ..exam import DceExam
 from ..settings import DceSettings
-from .enhancement import FOCUS_ML, EnhancingRegion, SearchedExam
 from .regions import sprawls, thickness_mm
 from .threshold import RIM_MM, SearchBox
+from .tissue import FOCUS_ML, EnhancingRegion, SearchedExam
 
 SPECK_MM = 2.0
 """The thickness of a 3 mm ball. Noise and normal gland are full of thinner bright spots."""
@@ -88,12 +88,10 @@ def growing_region(
 
     It yields the region in each box, and None if there is none. Normal tissue is not followed to its end.
     """
-    grid, membership = exam.dynamics.grid, exam.settings.membership_threshold
-    # Where a voxel's fuzzy membership of the lesion, against the rim, reaches the threshold.
-    edge_share = 1 / (1 + np.sqrt(1 / membership - 1))
+    grid = exam.dynamics.grid
     window = grid.about(click, box_mm / 2)
-    while piece := (box := SearchBox.of(exam.dynamics, window, click)).lesion(edge_share, mass=mass):
-        mask = Mask.from_voxels(piece.within(piece.grid.whole), grid, window)
+    while piece := (box := SearchBox(exam.dynamics, window, click)).lesion(exam.edge_share, mass=mass):
+        mask = Mask.from_voxels(piece.within(box.grid.whole), grid, window)
         region = EnhancingRegion(exam, mask, box.viable(piece), box.surroundings_share(piece))
         yield region
         length_mm = mask.size_mm.max()

@@ -1,12 +1,10 @@
 """The lesion at a point: what enhances at least halfway from its surroundings' level to its own."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from scipy import ndimage
 
 from ...imaging.coarse import dilated
-from ...imaging.grid import Grid, Window
+from ...imaging.grid import Window
 from ...imaging.mask import Mask, indices_of
 from ...imaging.windows import start_of
 from ..dynamics import Dynamics, noise_sd
@@ -34,39 +32,27 @@ WALL_SHARE = 0.3
 MOST_ROUNDS = 6
 
 
-@dataclass(frozen=True, eq=False)
 class SearchBox:
     """A block of the exam about a click. Its masks and indices are on its own grid."""
 
-    grid: Grid
-    click: np.ndarray
-    baseline: np.ndarray
-    rise: np.ndarray
-    """The smoothed mean of the early subtractions. Unlike S/S₀ it is quiet in dark fat."""
-    noise: float
-    """The SD of that in uniform tissue."""
-
-    @classmethod
-    def of(cls, dynamics: Dynamics, window: Window, click: np.ndarray) -> "SearchBox":
-        block, click = dynamics.crop(window), click - start_of(window)
+    def __init__(self, dynamics: Dynamics, window: Window, click: np.ndarray) -> None:
+        block = dynamics.crop(window)
+        self.grid, self.click, self.baseline = block.grid, click - start_of(window), block.baseline
         frames = sorted({dynamics.timeline.nearest(time_s) for time_s in FRAME_TIMES_S})
-        grid, rise = block.grid, block.signal(frames[0])
-        for frame in frames[1:]:
-            rise += block.frames[frame].voxels
-        rise = rise / len(frames) - block.baseline
+        rise = np.mean([block.signal(frame) for frame in frames], axis=0) - block.baseline
         rise[~np.isfinite(rise)] = 0
-        near = grid.about(click, 12)
+        near = self.grid.about(self.click, 12)
         noise = noise_sd(rise[near], block.baseline[near] > 0, dynamics.grid.slice_axis)
         # The click is on the lesion, however small, or else inside its wall.
-        brightest = max(np.percentile(rise[grid.about(click, mm)], 95) for mm in (CLICK_MM, 6))
-        level = brightest - 1.65 * noise
+        brightest = max(np.percentile(rise[self.grid.about(self.click, mm)], 95) for mm in (CLICK_MM, 6))
         for width_mm in SMOOTHING_MM:
-            sigmas = width_mm / grid.spacing_mm * np.greater(grid.shape, 1)
+            sigmas = width_mm / self.grid.spacing_mm * np.greater(self.grid.shape, 1)
             gain = np.sqrt(np.maximum(2 * np.sqrt(np.pi) * sigmas, 1).prod())
-            if level * gain > CLEAR_CONTRAST_TO_NOISE * noise:
+            if (brightest - 1.65 * noise) * gain > CLEAR_CONTRAST_TO_NOISE * noise:
                 break
-        noise /= gain
-        return cls(grid, click, block.baseline, ndimage.gaussian_filter(rise, sigmas, truncate=2.5), noise)
+        self.rise = ndimage.gaussian_filter(rise, sigmas, truncate=2.5)
+        """The smoothed mean of the early subtractions. Unlike S/S₀ it is quiet in dark fat."""
+        self.noise = noise / gain
 
     def lesion(self, edge_share: float, *, mass: bool) -> Mask | None:
         """The lesion that holds the click, if there is one.

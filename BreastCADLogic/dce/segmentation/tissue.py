@@ -1,14 +1,13 @@
 """How a region enhances, and whether that is the breast's own background enhancement."""
 
-from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ...imaging.coarse import binned
 from ...imaging.grid import Grid
-from ...imaging.mask import Mask
-from ..anatomy import Anatomy, exam_anatomy
+from ...imaging.mask import Mask, indices_of
+from ..anatomy import exam_anatomy
 from ..exam import DceExam
 from ..motion import exam_dynamics
 from ..settings import DceSettings
@@ -28,39 +27,26 @@ LARGEST_SLOW_ML, LARGEST_PERSISTENT_ML = 60, 250
 """Balls of 5 cm and 8 cm."""
 
 
-@dataclass(frozen=True, eq=False)
-class CoarseBreasts:
-    """Block means over the breasts, all 0 outside them."""
-
-    grid: Grid
-    baseline: np.ndarray
-    early_rise: np.ndarray
-    late_rise: np.ndarray
-
-
 class SearchedExam:
-    """An exam in which lesions are sought. What needs the whole of it is computed on first use."""
+    """An exam in which lesions are sought, with its motion corrected."""
 
     def __init__(self, exam: DceExam, settings: DceSettings) -> None:
-        self._exam, self.settings = exam, settings
-        self.dynamics = exam_dynamics(exam, settings)
+        self.anatomy, self.dynamics = exam_anatomy(exam, settings), exam_dynamics(exam, settings)
         timeline = self.dynamics.timeline
         timeline.require_pre()
         self.frames = (timeline.first_post - 1, timeline.nearest(EARLY_S), timeline.nearest(LATE_S))
         """Before contrast, early and late."""
+        self.edge_share = 1 / (1 + np.sqrt(1 / settings.membership_threshold - 1))
+        """Where, from the rim's rise to the lesion's, a voxel's fuzzy membership reaches the threshold."""
 
     @cached_property
-    def anatomy(self) -> Anatomy:
-        return exam_anatomy(self._exam, self.settings)
-
-    @cached_property
-    def coarse(self) -> CoarseBreasts:
-        block = self.dynamics.crop(self.anatomy.window)
-        images = [binned(block.frames[frame], COARSE_MM) for frame in self.frames]
-        baseline, early, late = (image.voxels for image in images)
-        baseline *= self.anatomy.breast_mask(images[0].grid)
-        early, late = ((signal - baseline) * (baseline > 0) for signal in (early, late))
-        return CoarseBreasts(images[0].grid, baseline, early, late)
+    def coarse(self) -> tuple[Grid, np.ndarray, np.ndarray, np.ndarray]:
+        """Block means of the baseline and of the early and late rise, all 0 outside the breasts."""
+        frames = self.dynamics.crop(self.anatomy.window).frames
+        before, early, late = (binned(frames[at], COARSE_MM) for at in self.frames)
+        baseline = before.voxels * self.anatomy.breast_mask(before.grid)
+        early_rise, late_rise = ((each.voxels - baseline) * (baseline > 0) for each in (early, late))
+        return before.grid, baseline, early_rise, late_rise
 
 
 class EnhancingRegion:
@@ -82,15 +68,11 @@ class EnhancingRegion:
     @cached_property
     def like_tissue_ml(self) -> float:
         """The volume of distant breast tissue that enhances about as much or more, and still rises."""
-        coarse, least = self.exam.coarse, 0.8 * self.early_rise
-        bright = np.flatnonzero(coarse.early_rise > max(least, 0))
-        baseline, early, late = (
-            part.take(bright) for part in (coarse.baseline, coarse.early_rise, coarse.late_rise)
-        )
-        like = (late > np.maximum(early, 0.8 * self.late_rise)) & (early * self.baseline > least * baseline)
-        points_lps = coarse.grid.to_lps(np.column_stack(np.unravel_index(bright[like], coarse.grid.shape)))
-        far = np.linalg.norm(points_lps - self.mask.centre_lps, axis=1) > FAR_MM
-        return int(far.sum()) * coarse.grid.voxel_volume_mm3 / 1000
+        (grid, baseline, early, late), least = self.exam.coarse, 0.8 * self.early_rise
+        like = (early > max(least, 0)) & (late > np.maximum(early, 0.8 * self.late_rise))
+        like &= early * self.baseline > least * baseline
+        far = np.linalg.norm(grid.to_lps(indices_of(like)) - self.mask.centre_lps, axis=1) > FAR_MM
+        return int(far.sum()) * grid.voxel_volume_mm3 / 1000
 
     @cached_property
     def share_in_breast(self) -> float:
@@ -114,9 +96,8 @@ class EnhancingRegion:
         # The more ragged a region, the more it must outshine its surroundings to count as distinct.
         merges = solidity(self.mask) < self.surroundings_share
         creeps = self.is_slow or self.late_over_early > CREEPING
-        if (merges and self.is_slow) or self.volume_ml > (
-            LARGEST_SLOW_ML if creeps else LARGEST_PERSISTENT_ML
-        ):
+        largest_ml = LARGEST_SLOW_ML if creeps else LARGEST_PERSISTENT_ML
+        if (merges and self.is_slow) or self.volume_ml > largest_ml:
             return True
         if self.volume_ml > LARGE_ML and self.late_over_early > CLEARLY_PERSISTENT:
             return self.like_tissue_ml > self.volume_ml / 2
