@@ -23,8 +23,8 @@ VESSEL_MM = 3.0
 """Blood fills what is thinner than this, or long and under twice as thick, if it does not keep rising."""
 NIPPLE_MM, NIPPLE_ML = 10.0, 1.5
 """A region this near to the nipple, and smaller than this, is the nipple itself."""
-LEAST_RISE_SHARE = 0.3
-"""Of the signal before contrast, early or late."""
+LEAST_RISE_SHARE = 0.2
+"""Of the signal before contrast. A place that rises less is not tried."""
 LEAST_EVIDENCE = -4.8
 """It gave just under two false candidates an exam on the lesions that `_evidence` was fitted to."""
 
@@ -57,12 +57,17 @@ def detect_lesions(exam: DceExam, settings: DceSettings) -> list[Mask]:
 
 def _bright_places(exam: SearchedExam) -> np.ndarray:
     """The indices of the peaks of early enhancement under the skin, the brightest first: shape (peak, 3)."""
-    grid, _, rise, _ = exam.coarse
+    from scipy.spatial import KDTree
+
+    grid, baseline, rise, _ = exam.coarse
     # Capped by the mean about it, a thin bright vessel counts for less than a small lesion.
     response = blurred(np.minimum(rise, 1.5 * blurred(rise, 1)), 1)
-    peaks = indices_of((response >= dilated(response, grid, 4)) & (response > 0.1 * response.max()))
+    least = np.maximum(0.1 * response.max(), LEAST_RISE_SHARE * baseline)
+    peaks = indices_of((response >= dilated(response, grid, 4)) & (response > least))
     points_lps = grid.to_lps(peaks[np.argsort(-response[tuple(peaks.T)], kind="stable")[:2000]])
-    points_lps = points_lps[_skin_mm(exam, points_lps) > SKIN_MM]
+    if skin := exam.anatomy.skin:
+        tree = KDTree(skin.points_lps, 64, compact_nodes=False, balanced_tree=False)
+        points_lps = points_lps[tree.query(points_lps, distance_upper_bound=SKIN_MM)[0] > SKIN_MM]
     return np.rint(exam.dynamics.grid.to_index(points_lps)).astype(int)
 
 
@@ -90,27 +95,13 @@ def _bright_regions(exam: SearchedExam) -> Iterator[EnhancingRegion]:
             taken[window] |= dilated(region.mask.within(window), grid, APART_MM)
 
 
-def _skin_mm(exam: SearchedExam, points_lps: np.ndarray) -> np.ndarray:
-    """The depth of each point under the skin; infinite if that is far, or out of view."""
-    from scipy.spatial import KDTree
-
-    skin_lps = exam.anatomy.skin.points_lps if exam.anatomy.skin else np.empty((0, 3))
-    return KDTree(skin_lps, 64, False, balanced_tree=False).query(points_lps, distance_upper_bound=20)[0]
-
-
 def _is_normal(region: EnhancingRegion) -> bool:
-    """Whether a region is gland, a vessel, skin or a nipple, or hardly enhances."""
-    anatomy, mask = region.exam.anatomy, region.mask
-    nipple_lps = anatomy.breast_at(mask.centre_lps).nipple_lps
+    """Whether a region is gland, a vessel or a nipple."""
+    mask, nipple_lps = region.mask, region.exam.anatomy.breast_at(region.mask.centre_lps).nipple_lps
     at_nipple = nipple_lps is not None and np.linalg.norm(mask.centre_lps - nipple_lps) < NIPPLE_MM
     is_thin = thickness_mm(mask) < VESSEL_MM * (2 if sprawls(mask) else 1)
-    return bool(
-        region.is_gland
-        or (region.late_over_early < PERSISTENT and is_thin)
-        or (at_nipple and region.volume_ml < NIPPLE_ML)
-        or np.median(_skin_mm(region.exam, mask.points_lps[:: mask.count // 200 + 1])) < SKIN_MM
-        or max(region.early_rise, region.late_rise) < LEAST_RISE_SHARE * region.baseline
-    )
+    is_vessel = is_thin and region.late_over_early < PERSISTENT
+    return bool(region.is_gland or is_vessel or (at_nipple and region.volume_ml < NIPPLE_ML))
 
 
 def _evidence(region: EnhancingRegion, others: list[EnhancingRegion]) -> float:

@@ -6,7 +6,7 @@ import numpy as np
 
 from ...imaging.coarse import binned
 from ...imaging.grid import Grid
-from ...imaging.mask import Mask, indices_of
+from ...imaging.mask import Mask
 from ..anatomy import exam_anatomy
 from ..exam import DceExam
 from ..motion import exam_dynamics
@@ -68,10 +68,12 @@ class EnhancingRegion:
     @cached_property
     def like_tissue_ml(self) -> float:
         """The volume of distant breast tissue that enhances about as much or more, and still rises."""
-        (grid, baseline, early, late), least = self.exam.coarse, 0.8 * self.early_rise
-        like = (early > max(least, 0)) & (late > np.maximum(early, 0.8 * self.late_rise))
-        like &= early * self.baseline > least * baseline
-        far = np.linalg.norm(grid.to_lps(indices_of(like)) - self.mask.centre_lps, axis=1) > FAR_MM
+        (grid, *parts), least = self.exam.coarse, 0.8 * self.early_rise
+        bright = np.flatnonzero(parts[1] > max(least, 0))
+        baseline, early, late = (part.take(bright) for part in parts)
+        like = (late > np.maximum(early, 0.8 * self.late_rise)) & (early * self.baseline > least * baseline)
+        points_lps = grid.to_lps(np.column_stack(np.unravel_index(bright[like], grid.shape)))
+        far = np.linalg.norm(points_lps - self.mask.centre_lps, axis=1) > FAR_MM
         return int(far.sum()) * grid.voxel_volume_mm3 / 1000
 
     @cached_property
