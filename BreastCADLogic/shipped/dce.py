@@ -1,6 +1,5 @@
 """The default DCE models, from the volumes and mean curves of Advanced-MRI-Breast-Lesions."""
 
-from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
@@ -14,10 +13,10 @@ from ..dce.modality import MODALITY
 from ..learning.classifiers.base import StepClassifier
 from ..learning.classifiers.freezing import fit_and_freeze
 from ..learning.classifiers.network_search import SmallNetwork
+from ..learning.dataset import Dataset
+from ..learning.feature_table import read_feature_table
 from ..learning.settings import TrainingSettings
-from ..learning.statistics.auc import estimate_auc
 from ..learning.training import Training, train_table
-from ..scoring.model import Model
 from ..scoring.steps import Interpolate, Step
 from .recipe import Card, Recipe
 
@@ -25,7 +24,6 @@ ORIGIN = (
     "Advanced-MRI-Breast-Lesions (Daniels et al. 2024): volumes and mean curves from one 1.5 T scanner, "
     "with no external test. Size alone does nearly as well."
 )
-CLASSIFIERS = {"lda": LinearDiscriminantAnalysis(), "network": SmallNetwork(select=False)}
 MID_SIZE_ML = (0.2, 3.0)
 KNOTS = 81
 
@@ -45,22 +43,7 @@ class OnLogVolume(StepClassifier):
         return [logarithm, *fit_and_freeze(self.estimator, logarithm(x), labels, patients)[0]]
 
 
-def _models(sheet: Path, out: Path, progress: Progress) -> Iterator[tuple[Model, Card]]:
-    table = _table(sheet)
-    for done, (name, share) in enumerate(zip(MODALITY.shipped_models, SHARE_KEYS, strict=True)):
-        progress(done / len(SHARE_KEYS), f"Fitting {name}")
-        keys = [VOLUME_KEY, share]
-        trained = {kind: _train(table, name, keys, OnLogVolume(each)) for kind, each in CLASSIFIERS.items()}
-        better = max(trained, key=lambda kind: trained[kind].validation["auc"])
-        trained["size_alone"] = _train(table, name, keys[:1], OnLogVolume(CLASSIFIERS["lda"]))
-        trained["kinetics_alone"] = _train(table, name, keys[1:], CLASSIFIERS["lda"])
-        validation = trained[better].validation
-        card = {key: validation[key] for key in ("scheme", "cohort", "prevalence", "calibration", "bands")}
-        card |= {kind: _aucs(training, table) for kind, training in trained.items()}
-        yield trained[better].model, card | {"shipped": better}
-
-
-def _table(sheet: Path) -> pd.DataFrame:
+def _measure(sheet: Path, out: Path, progress: Progress) -> tuple[Dataset, Card]:
     """The labelled lesions, less those imaged after treatment and the high-risk ones."""
     cases = pd.read_csv(sheet, keep_default_na=False)
     cases = cases[cases["label"].isin(["benign", "malignant"]) & (cases["post_treatment"] == 0)]
@@ -71,29 +54,25 @@ def _table(sheet: Path) -> pd.DataFrame:
         for frame, key in enumerate(SHARE_KEYS)
     }
     described = {"meta.format_version": 1, "meta.modality": MODALITY.name, "meta.data": "real"}
-    return cases[["case_id", "patient_id", "label"]].assign(
-        **described, **{VOLUME_KEY: cases["volume_ml"]}, **shares
-    )
+    table = cases[["case_id", "patient_id", "label"]].assign(**described, **{VOLUME_KEY: cases["volume_ml"]})
+    return read_feature_table(table.assign(**shares)), {}
 
 
-def _train(table: pd.DataFrame, name: str, keys: list[str], estimator: BaseEstimator) -> Training:
-    settings = TrainingSettings(name=name, origin=ORIGIN, include=",".join(keys), repeats=10, workers=1)
-    return train_table(table, settings, estimator=estimator)
+def _train(name: str, table: Dataset) -> dict[str, Training]:
+    def trained(estimator: BaseEstimator, *keys: str) -> Training:
+        settings = TrainingSettings(name=name, origin=ORIGIN, include=",".join(keys), repeats=10, workers=1)
+        return train_table(table, settings, estimator=estimator)
+
+    share, lda = SHARE_KEYS[MODALITY.shipped_models.index(name)], LinearDiscriminantAnalysis()
+    both = [trained(OnLogVolume(each), VOLUME_KEY, share) for each in (lda, SmallNetwork(select=False))]
+    shipped, runner_up = sorted(both, key=lambda training: -training.validation["auc"])
+    alone = {"size_alone": trained(OnLogVolume(lda), VOLUME_KEY), "kinetics_alone": trained(lda, share)}
+    return {"shipped": shipped, "runner_up": runner_up} | alone
 
 
-def _aucs(training: Training, table: pd.DataFrame) -> Card:
-    """Out of fold: among all lesions, and among those of a size that says little."""
-    validation, data = training.validation, training.data
-    mid_size = table[VOLUME_KEY].between(*MID_SIZE_ML).to_numpy()
-    scores = training.out_of_fold.filter(like="lesion_score_").to_numpy().T[:, mid_size]
-    estimate = estimate_auc(
-        scores, data.labels[mid_size], data.patients[mid_size], validation["variance_factor"]
-    )
-    return {
-        "auc": validation["auc"],
-        "auc_ci": validation["auc_ci"],
-        "mid_size": {"lesions": int(mid_size.sum()), "auc": estimate.auc, "auc_ci": estimate.interval},
-    }
+def _groups(data: Dataset) -> dict[str, np.ndarray]:
+    """Lesions of a size that says little."""
+    return {"mid_size": data.lesion_features[VOLUME_KEY].between(*MID_SIZE_ML).to_numpy()}
 
 
-RECIPE = Recipe("ambl-kinetics", _models)
+RECIPE = Recipe("ambl-kinetics", _measure, _train, _groups)

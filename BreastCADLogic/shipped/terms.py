@@ -1,8 +1,6 @@
 """Fits and validates a modality's term models: its BI-RADS descriptors, and the check for normal tissue."""
 
 import json
-from collections.abc import Mapping
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -13,10 +11,11 @@ from sklearn.metrics import cohen_kappa_score
 from ..case.result_files import plain_json
 from ..features.pretrained.weights import is_pretrained
 from ..learning.classifiers.fused import ridge_regression
+from ..learning.dataset import Dataset
 from ..learning.statistics.calibration import fit_calibration
 from ..scoring.odds import logit
 from ..scoring.terms import LESION, NORMAL, TERMS_FOLDER, TISSUE, Question, TermModel
-from .recipe import Card
+from .recipe import TERM, Card
 
 FOLDS = 5
 USABLE_KAPPA = 0.4
@@ -25,67 +24,49 @@ PRIOR_SHARE = 0.6
 """How much of a term's rarity counts against it. With all of it, rare terms are never suggested."""
 
 
-@dataclass(frozen=True, eq=False)
-class Readings:
-    """One row for each mark."""
-
-    features: pd.DataFrame
-    patients: np.ndarray
-    """Numbered from 0."""
-    terms: Mapping[str, np.ndarray]
-    """By question, `TISSUE` among them: each mark's term, or an empty one where none is known."""
-    versions: np.ndarray
-    """The card gives figures for each."""
-    withheld: float
-    """The share of real lesions that the check for normal tissue may cost."""
-
-
-def build_term_model(name: str, keys: list[str], readings: Readings, out: Path) -> Card:
-    """Write the model, and return the out-of-fold figures. Pretrained features come last in `keys`."""
-    values = readings.features[keys].to_numpy(float)
-    fold_of = np.random.default_rng(0).permutation(readings.patients.max() + 1)[readings.patients] % FOLDS
-    answers = {key: np.full(len(values), "", object) for key in readings.terms}
-    for fold in range(FOLDS):
-        model = _fit(keys, values, readings, fold_of != fold)
-        inputs = model.inputs(values[fold_of == fold])
+def build_term_model(name: str, keys: list[str], table: Dataset, withheld: float, out: Path) -> Card:
+    """Write the model, and return how it does out of fold. `withheld` is a share of the real lesions."""
+    values = table.features[keys].to_numpy()
+    terms = table.rows.filter(like=TERM).rename(columns=lambda heading: heading.removeprefix(TERM))
+    terms.insert(0, TISSUE, np.where(np.isnan(table.labels), NORMAL, LESION))
+    fold_of = np.random.default_rng(0).permutation(table.patients.max() + 1)[table.patients] % FOLDS
+    answers = terms.copy()
+    for unseen in fold_of == np.arange(FOLDS)[:, None]:
+        model = _fit(keys, values[~unseen], terms[~unseen], table.patients[~unseen], withheld)
         for key, question in model.questions.items():
-            chosen = question.scores(inputs).argmax(axis=1)
-            answers[key][fold_of == fold] = np.array(question.terms)[chosen]
-        answers[TISSUE][(fold_of == fold) & model.unfamiliar(values)] = NORMAL
-    model, card = _fit(keys, values, readings, np.ones(len(values), bool)), Card()
-    for key, terms in readings.terms.items():
-        if key == TISSUE:
-            withheld = pd.Series(answers[key] == NORMAL).groupby([terms, readings.versions])
-            card["withheld"] = {" ".join(group): [int(each.sum()), len(each)] for group, each in withheld}
-            continue
-        read, given = terms[terms != ""].astype(str), answers[key][terms != ""].astype(str)
-        kappas = {term: cohen_kappa_score(read == term, given == term) for term in model.questions[key].terms}
-        model.questions[key].kappas.update(
-            {term: round(k, 2) for term, k in kappas.items() if k >= USABLE_KAPPA}
-        )
-        card[key] = {"kappa": cohen_kappa_score(read, given), "by_term": kappas}
+            chosen = question.scores(model.inputs(values[unseen])).argmax(axis=1)
+            answers.loc[unseen, key] = np.take(question.terms, chosen)
+        answers.loc[unseen & model.unfamiliar(values), TISSUE] = NORMAL
+    model = _fit(keys, values, terms, table.patients, withheld)
+    by_version = (answers.pop(TISSUE) == NORMAL).groupby(table.rows["version"])
+    card: Card = {"withheld": {version: [int(each.sum()), len(each)] for version, each in by_version}}
+    for key, known in (terms[answers.columns] != "").items():
+        read, given, question = terms[key][known], answers[key][known], model.questions[str(key)]
+        kappas = {term: cohen_kappa_score(read == term, given == term) for term in question.terms}
+        question.kappas.update({term: round(k, 2) for term, k in kappas.items() if k >= USABLE_KAPPA})
+        card[str(key)] = {"kappa": cohen_kappa_score(read, given), "by_term": kappas}
     path = out / TERMS_FOLDER / f"{name}.json"
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(json.dumps(plain_json(model), separators=(",", ":")).encode() + b"\n")
     return card
 
 
-def _fit(keys: list[str], values: np.ndarray, readings: Readings, rows: np.ndarray) -> TermModel:
-    lesions = values[rows & (readings.terms[TISSUE] == LESION)]
-    own_count = sum(not is_pretrained(key) for key in keys)
+def _fit(
+    keys: list[str], values: np.ndarray, terms: pd.DataFrame, patients: np.ndarray, withheld: float
+) -> TermModel:
+    lesions, own_count = values[terms[TISSUE] == LESION], sum(not is_pretrained(key) for key in keys)
     scales = np.maximum(np.nanstd(lesions, axis=0), 1e-6).round(7)
     model = TermModel(keys, own_count, np.nanmedian(lesions, axis=0).round(6), scales, {})
     inputs = model.inputs(values).astype(np.float32)
-    for key, terms in readings.terms.items():
-        known = rows & (terms != "")
+    for key, read in zip(terms.columns, terms.to_numpy(str).T, strict=True):
         # Our own inputs and the pretrained ones are fitted apart, and their scores added.
-        parts = [part for part in np.hsplit(inputs[known], [2 * own_count]) if part.size]
-        patients = np.unique(readings.patients[known], return_inverse=True)[1]
-        unseen = patients % 3 == np.arange(3)[:, None]
+        parts = [part for part in np.hsplit(inputs[read != ""], [2 * own_count]) if part.size]
+        numbered = np.unique(patients[read != ""], return_inverse=True)[1]
+        unseen = numbered % 3 == np.arange(3)[:, None]
         if key == TISSUE:
-            model.questions[key] = _fit_tissue(parts, terms[known] == NORMAL, unseen, readings.withheld)
+            model.questions[key] = _fit_tissue(parts, read == NORMAL, unseen, withheld)
         else:
-            model.questions[key] = _fit_descriptor(parts, terms[known], patients, unseen)
+            model.questions[key] = _fit_descriptor(parts, read[read != ""], numbered, unseen)
     return model
 
 

@@ -61,7 +61,8 @@ def _brightness(colours: np.ndarray) -> np.ndarray:
 def burnt_in_pixels(grey: np.ndarray) -> np.ndarray:
     """Calipers, their lines and text, white or grey, as a small network finds them. `grey` runs to 255."""
     (network,) = shipped_networks(CALIPER_FILE)
-    levels = np.rint(grey).astype(np.uint8)
+    levels = grey.astype(np.uint8)  # four times as quick to filter
+    levels = levels if np.array_equal(levels, grey) else grey
     # The edge of a broad, level area is no mark, however sharp.
     broad = over_squares(np.maximum, over_squares(np.minimum, levels, WIDEST_MARK_PIXELS), WIDEST_MARK_PIXELS)
     candidates = np.flatnonzero(candidate_pixels(levels) & (levels - broad >= LEAST_MARK_CONTRAST))
@@ -90,14 +91,15 @@ def candidate_pixels(levels: np.ndarray) -> np.ndarray:
 
 
 def pixel_features(levels: np.ndarray, pixels: np.ndarray) -> Iterator[np.ndarray]:
-    """What the network sees of 8-bit pixels, given by flat index, in parts of shape (feature, pixel).
+    """What the network sees of pixels, given by flat index, in parts of shape (feature, pixel).
 
     Ink is level and has steep edges, so each neighbour counts by its difference and by its likeness.
     """
-    padded = np.pad(levels, _REACH, mode="reflect").astype(np.int16)
+    padded = np.pad(levels, _REACH, mode="reflect").astype(np.result_type(levels, np.int16))
     wider = np.pad(padded, 1, mode="reflect", reflect_type="odd")
     rises = wider[2:, 1:-1] - wider[:-2, 1:-1], wider[1:-1, 2:] - wider[1:-1, :-2]
-    grain = [over_squares(np.add, np.abs(rise).clip(0, 40).astype(np.uint16), _GRAIN_WIDTH) for rise in rises]
+    sum_type = np.result_type(levels, np.uint16)
+    grain = [over_squares(np.add, np.abs(rise).clip(0, 40).astype(sum_type), _GRAIN_WIDTH) for rise in rises]
     strides = np.array([padded.shape[1], 1])
     for start in range(0, len(pixels), _PIXELS_AT_ONCE):
         places = strides @ np.add(np.divmod(pixels[start : start + _PIXELS_AT_ONCE], levels.shape[1]), _REACH)

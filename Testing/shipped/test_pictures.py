@@ -14,13 +14,11 @@ from sklearn.metrics import roc_auc_score
 from BreastCADLogic import Box, CaseRequest, Ellipse, InputError, analyze
 from BreastCADLogic.features.pretrained import zones
 from BreastCADLogic.learning import load_model
-from BreastCADLogic.learning.validation.plans import Plan
 from BreastCADLogic.modalities import load_modality
 from BreastCADLogic.shipped import terms
-from BreastCADLogic.shipped.mammography.views import measure_mass, read_views
+from BreastCADLogic.shipped.mammography import measure_mass, read_views
 from BreastCADLogic.shipped.rebuild import rebuild
-from BreastCADLogic.shipped.ultrasound import build, lesions
-from BreastCADLogic.shipped.ultrasound.build import MODEL_KEYS
+from BreastCADLogic.shipped.ultrasound import recipe
 from BreastCADLogic.shipped.ultrasound.classifier import DESCRIPTORS, SvmAndLexicon
 from Testing.ultrasound.scans import analysed, box_around, probability, saved
 
@@ -138,7 +136,7 @@ def test_a_fused_model_asks_for_its_weights_and_is_no_default_without_them(tmp_p
 
 
 def test_the_lexicon_score_weighs_a_finding_only_as_radiologists_do():
-    keys = MODEL_KEYS["ultrasound"]
+    keys = recipe.MODEL_KEYS["ultrasound"]
     names = [key.rpartition(".")[2] for key in keys]
     x = np.random.default_rng(0).normal(size=(2000, len(keys)))
     # In this hospital cancers are tall, as everywhere, but enhance where others cast a shadow.
@@ -166,21 +164,21 @@ def test_a_recipe_writes_every_shipped_file(modality, data_set, step, data, weig
     (tmp_path / data_set).mkdir()
     sheet.assign(**paths).to_csv(tmp_path / data_set / "cases.csv", index=False)
     pd.read_csv(data / "cbis-ddsm-masses/films.csv").to_csv(tmp_path / data_set / "films.csv")
-    tokens, fit, versions, seen = zones.patch_tokens, lesions.fit_segmenter, lesions._versions, set()
+    tokens, fit, marks, seen = zones.patch_tokens, recipe.fit_segmenter, recipe.Subject.marks, []
 
-    def noted_fit(subjects):
-        seen.clear()
-        seen.update(subjects)
-        return fit(subjects)
+    def noted_fit(examples_by_lesion):
+        seen[:] = examples_by_lesion
+        return fit(seen)
 
-    def unseen_versions(subject, networks):
-        assert subject not in seen
-        return versions(subject, networks)
+    def unseen_marks(subject, *arguments):
+        assert seen
+        assert not any(examples is subject.examples for examples in seen)
+        return marks(subject, *arguments)
 
-    monkeypatch.setattr(lesions, "fit_segmenter", noted_fit)
-    monkeypatch.setattr(lesions, "_versions", unseen_versions)
-    monkeypatch.setattr(build, "PLAN", Plan(folds=2, inner_folds=2))
-    monkeypatch.setattr(lesions, "FOLDS", 2)
+    monkeypatch.setattr(recipe, "fit_segmenter", noted_fit)
+    monkeypatch.setattr(recipe.Subject, "marks", unseen_marks)
+    monkeypatch.setattr(recipe, "FOLDS", 2)
+    monkeypatch.setattr(recipe, "REPEATS", 1)
     monkeypatch.setattr(terms, "FOLDS", 3)
     monkeypatch.setattr(zones, "patch_tokens", lambda grey, blocks: tokens(grey, 0))
     rebuild(modality, tmp_path, tmp_path / "out")
@@ -192,3 +190,8 @@ def test_a_recipe_writes_every_shipped_file(modality, data_set, step, data, weig
         model = load_model(tmp_path / f"out/{name}.json")
         assert model.feature_keys == load_model(name).feature_keys
         assert model.validation.patients == sheet["patient_id"].nunique()
+        quoted = cards[name]["shipped"]["box" if modality == "ultrasound" else "all"]
+        assert (model.validation.auc, model.validation.lesions) == (
+            quoted["auc"],
+            quoted["judged_on"]["lesions"],
+        )

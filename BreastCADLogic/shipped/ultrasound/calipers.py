@@ -7,6 +7,7 @@ import numpy as np
 import PIL.Image
 import PIL.ImageDraw
 import PIL.ImageFont
+from numpy.random import Generator
 from scipy import ndimage
 
 from ...imaging.windows import grown, overlap, size_of, start_of
@@ -22,9 +23,7 @@ MARKED_PIXELS, CLEAN_PIXELS = 100, 360
 EPOCH_LEARNING_RATES = (6e-3, 6e-3, 4e-3, 3e-3, 2e-3, 1e-3, 5e-4, 2e-4)
 
 
-def random_ink(
-    shape: tuple[int, ...], centre: np.ndarray, size: np.ndarray, rng: np.random.Generator
-) -> np.ndarray:
+def random_ink(shape: tuple[int, ...], centre: np.ndarray, size: np.ndarray, rng: Generator) -> np.ndarray:
     """The opacity of two pairs of calipers on a lesion's edge, with or without lines, and of some text."""
     ink = PIL.Image.new("L", (shape[1], shape[0]))
     pen, font = PIL.ImageDraw.Draw(ink), PIL.ImageFont.load_default(int(rng.integers(10, 30)))
@@ -54,7 +53,7 @@ def _resized(pixels: np.ndarray, zoom: float) -> np.ndarray:
     return np.asarray(PIL.Image.fromarray(pixels.astype(np.float32)).resize(size))
 
 
-def _inked_copy(marked: Marked, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+def _inked_copy(marked: Marked, rng: Generator) -> tuple[np.ndarray, np.ndarray]:
     """The lesion's surroundings as a harsher scanner might show and store them, and the ink's opacity."""
     lesion = marked.mask.window[1:]
     window = overlap(grown(lesion, 70), whole_frame(marked.picture))
@@ -84,8 +83,8 @@ def _inked_copy(marked: Marked, rng: np.random.Generator) -> tuple[np.ndarray, n
     return np.asarray(stored), ink
 
 
-def fit_caliper_network(scans: Iterable[Marked], rng: np.random.Generator) -> Network:
-    rows, labels = [], []
+def fit_caliper_network(scans: Iterable[Marked]) -> Network:
+    rows, labels, rng = [], [], np.random.default_rng(0)
     for grey, ink in (_inked_copy(scan, rng) for scan in scans for _ in range(COPIES)):
         candidates = candidate_pixels(grey)
         inked, clean = np.flatnonzero(candidates & (ink > 0.45)), np.flatnonzero(candidates & (ink < 0.1))
@@ -97,4 +96,4 @@ def fit_caliper_network(scans: Iterable[Marked], rng: np.random.Generator) -> Ne
             ]
             rows += [part.T for part in pixel_features(grey, drawn)]
             labels.append(np.arange(len(drawn)) < MARKED_PIXELS)
-    return fit_network(np.concatenate(rows), np.concatenate(labels), 0.02, EPOCH_LEARNING_RATES, rng)
+    return fit_network(rows, labels, 0.02, EPOCH_LEARNING_RATES, rng)

@@ -1,6 +1,6 @@
 """Other ways in which a lesion might have been scanned and marked, for training and validation."""
 
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy import ndimage
@@ -23,8 +23,7 @@ CROPPED_SHARE = 0.1
 """Of rescans, those in which the lesion nearly fills the frame."""
 
 
-@dataclass(frozen=True, eq=False)
-class Marked:
+class Marked(NamedTuple):
     picture: Picture
     mask: Mask
 
