@@ -149,7 +149,7 @@ def test_the_lexicon_score_weighs_a_finding_only_as_radiologists_do():
 
 @pytest.mark.parametrize(
     ("modality", "data_set", "step"),
-    [("ultrasound", "breast-lesions-usg", 19), ("mammography", "cbis-ddsm-masses", 35)],
+    [("ultrasound", "breast-lesions-usg", 25), ("mammography", "cbis-ddsm-masses", 35)],
 )
 def test_a_recipe_writes_every_shipped_file(modality, data_set, step, data, weights, tmp_path, monkeypatch):
     with pytest.raises(InputError, match=data_set):
