@@ -108,9 +108,7 @@ def _best_shift_mm(
         fit -= np.log1p(-np.minimum(by_anatomy + by_lesion, 0.99))
         seen = np.maximum(seen, by_lesion / np.maximum(1 - by_anatomy, 0.01))
 
-    # Of two places that fit alike, the nearer is the more likely.
-    distances_mm = np.linalg.norm((np.indices(fit.shape).T - reach) * whole.spacing_mm, axis=-1).T
-    best = np.array(np.unravel_index(np.argmax(fit * np.exp(-0.5 * (distances_mm / 20) ** 2)), fit.shape))
+    best = np.array(np.unravel_index(fit.argmax(), fit.shape))
     if seen[*best] < LEAST_CORRELATION**2 or ((np.abs(best - reach) == reach) & (reach > 1)).any():
         raise NotMeasurableError(f"The lesion cannot be seen within {FARTHEST_MM:g} mm of its outline.")
     return whole.index_to_lps[:3, :3] @ (summit(fit, best)[0] - reach)

@@ -20,12 +20,6 @@ def to_sitk(image: Image) -> sitk.Image:
     return converted
 
 
-def from_sitk(sitk_image: sitk.Image) -> Image:
-    """A copy of a scalar 2D or 3D image; a 2D one becomes a volume of one slice."""
-    grid = grid_of(sitk_image)
-    return Image(sitk.GetArrayFromImage(sitk_image).reshape(grid.shape), grid)
-
-
 def header_reader(path: Path, image_io: str) -> sitk.ImageFileReader:
     """A reader that has read the file's header and none of its voxels."""
     reader = sitk.ImageFileReader()

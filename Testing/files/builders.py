@@ -12,11 +12,14 @@ import zipfile
 from pathlib import Path
 
 import numpy as np
+import SimpleITK as sitk
 from pydicom import Dataset, FileMetaDataset, uid
 from pydicom.valuerep import format_number_as_ds
 from scipy.spatial.transform import Rotation
 
 from BreastCADLogic.imaging.grid import Grid
+from BreastCADLogic.imaging.image import Image
+from BreastCADLogic.imaging.sitk import grid_of
 
 SHAPE = (4, 10, 12)
 PATIENT_NAME = "Secret^Sue"
@@ -272,3 +275,8 @@ def write_large_dce(folder, shape=(160, 448, 448)):
         datasets = dce_datasets([np.abs(signal).astype(np.int16)], [90 * phase], grid, series=2 + phase)
         save(Path(folder) / f"phase{phase}", datasets)
     return tuple(grid.to_lps(centre).tolist())
+
+
+def from_sitk(image):
+    grid = grid_of(image)
+    return Image(sitk.GetArrayFromImage(image).reshape(grid.shape), grid)

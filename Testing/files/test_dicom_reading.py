@@ -16,7 +16,6 @@ from BreastCADLogic.core.errors import InputError
 from BreastCADLogic.dce.reading import read_dce
 from BreastCADLogic.dce.settings import DceSettings
 from BreastCADLogic.files.dicom.pixels import decode_pixels, read_dataset
-from BreastCADLogic.imaging.sitk import from_sitk
 from Testing.files import builders as build
 
 FRAMES = build.enhancing_frames([0, 1, 1.5])
@@ -40,7 +39,7 @@ def assert_is_the_exam(exam, tolerance=0):
 def test_geometry_and_voxels_equal_simpleitks(tmp_path):
     build.save(tmp_path, phases())
     names = sitk.ImageSeriesReader.GetGDCMSeriesFileNames(str(tmp_path), phases()[1][0].SeriesInstanceUID)
-    expected, found = from_sitk(sitk.ReadImage(names)), read(tmp_path).frames[1]
+    expected, found = build.from_sitk(sitk.ReadImage(names)), read(tmp_path).frames[1]
     assert found.grid.matches(expected.grid)
     assert np.array_equal(found.voxels, expected.voxels)
     assert found.voxels.dtype == np.int16

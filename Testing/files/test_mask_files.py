@@ -13,8 +13,8 @@ from BreastCADLogic.imaging.alignment import align_mask
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.image import Image
 from BreastCADLogic.imaging.mask import Mask
-from BreastCADLogic.imaging.sitk import from_sitk, to_sitk
-from Testing.files.builders import changed, mr_slices, oblique_grid, save, tissue_of, zipped
+from BreastCADLogic.imaging.sitk import to_sitk
+from Testing.files.builders import changed, from_sitk, mr_slices, oblique_grid, save, tissue_of, zipped
 
 GRID = oblique_grid((8, 10, 12))
 FIRST = np.zeros(GRID.shape, bool)

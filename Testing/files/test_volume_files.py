@@ -10,8 +10,8 @@ from BreastCADLogic.files.volumes.images import read_volume, read_volumes, write
 from BreastCADLogic.files.volumes.order import volume_paths
 from BreastCADLogic.imaging.grid import Grid
 from BreastCADLogic.imaging.image import Image
-from BreastCADLogic.imaging.sitk import from_sitk, to_sitk
-from Testing.files.builders import oblique_grid, tissue_of
+from BreastCADLogic.imaging.sitk import to_sitk
+from Testing.files.builders import from_sitk, oblique_grid, tissue_of
 
 IMAGE = Image(tissue_of(), oblique_grid())
 

@@ -1,5 +1,6 @@
 """The breasts of an exam, with their skin, nipples and chest wall."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Literal
@@ -159,8 +160,13 @@ def exam_anatomy(exam: DceExam, settings: DceSettings) -> Anatomy:
 def _find(exam: DceExam) -> Anatomy:
     exam_grid, backdrop = exam.frames[0].grid, exam.frames[Timeline(np.asarray(exam.times_s)).backdrop]
     shown = _coarse(backdrop)
-    grid, body = shown.grid, find_body(shown)
-    unknown = Anatomy(exam_grid, grid, {backdrop: shown}, np.ones(grid.shape, bool))
+    grid, ends = shown.grid, [exam.frames[0], exam.frames[-1]]
+    with ThreadPoolExecutor(1) as thread:
+        binning = thread.map(_coarse, ends, [grid, grid])
+        body = find_body(shown)
+    first, last = binning
+    coarse_frames = {ends[0]: first, ends[1]: last, backdrop: shown}
+    unknown = Anatomy(exam_grid, grid, coarse_frames, np.ones(grid.shape, bool))
     if body is None:
         return unknown
     front, rows = front_rows(body), np.arange(grid.shape[1])[:, None]
@@ -173,8 +179,6 @@ def _find(exam: DceExam) -> Anatomy:
         own_side = side or (None if nipple_lps is None else _side_of(nipple_lps, exam_grid))
         breasts.append(Breast(own_side, nipple_lps, "found" if stands_out else "tip"))
 
-    first, last = (unknown.coarse(exam.frames[at]) for at in (0, -1))
-    unknown.coarse_frames.update({exam.frames[0]: first, exam.frames[-1]: last})
     after = (shown.voxels + last.voxels) / 2
     wall, seen, fat_suppressed = find_chest_wall(first.voxels, after, body, trunk, grid)
     seen &= wall > front

@@ -38,7 +38,7 @@ MOST_VOXELS_COMPARED = 20_000
 LESION_MARGIN_VOXELS = 2
 """Enough for central differences in a shell one voxel outside the mask."""
 
-_found: "WeakKeyDictionary[DceExam, dict[Mask, Motion]]" = WeakKeyDictionary()
+_found: "WeakKeyDictionary[DceExam, WeakKeyDictionary[Mask, Motion]]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,7 +79,7 @@ def corrected_lesion(exam: DceExam, mask: Mask, settings: DceSettings) -> tuple[
     window = grid.grow(mask.window, LESION_MARGIN_VOXELS * grid.spacing_mm)
     motion = Motion(np.zeros((len(dynamics.frames), 3)))
     if settings.motion != "off":
-        if mask not in (known := _found.setdefault(exam, {})):
+        if mask not in (known := _found.setdefault(exam, WeakKeyDictionary())):
             found = _find_motion(dynamics, grid.grow(mask.window, CONTEXT_MM), _far_shifts(exam, mask))
             known[mask] = _anchored(found, dynamics, mask)
         motion = known[mask]
