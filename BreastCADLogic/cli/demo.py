@@ -6,13 +6,10 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from ..case.results import CaseResult
-from ..cohort.run import run_cohort
 from ..cohort.sheet import CohortCase, read_cases, write_cases
 from ..core.progress import Progress, part_of, silent
 from ..files.output import results_folder
 from ..jobs import run_case
-from ..learning.settings import TrainingSettings
-from ..learning.training import train
 from ..modalities import load_modality
 
 COHORT_SIZE = 40
@@ -43,6 +40,9 @@ def run_demo(modality_name: str, out: Path, progress: Progress = silent) -> Case
 
     request = read_cases(modality_name, out / "case.csv")[0].request
     if cases:
+        from ..cohort.run import run_cohort
+        from ..learning import TrainingSettings, train
+
         cohort = run_cohort(
             modality_name, out / "cases.csv", out / "cohort", progress=part_of(progress, 0.3, 0.7)
         )

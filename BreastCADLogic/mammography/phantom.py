@@ -3,7 +3,8 @@
 from pathlib import Path
 
 import numpy as np
-from scipy import fft, special
+from numpy import fft
+from scipy import special
 
 from ..case.marks import Ellipse
 from ..case.request import CaseRequest
