@@ -10,6 +10,7 @@ from ..core.errors import InputError, NotMeasurableError
 from ..core.formatting import listed
 from ..core.numbers import is_missing, parse_number
 from ..core.scores import ScoringContext
+from ..features.pretrained import weights
 from .covariates import Covariates, covariate_features, covariate_keys
 from .lesion import category_of, check_input, check_lesion, checked_probability, score_group_of
 from .model import Model
@@ -82,6 +83,8 @@ def require_columns(model: Model, headings: Iterable[Any]) -> None:
         return
     if set(absent) <= set(model.covariates):
         remedy = "Add these covariates to the table, or have the cohort keep them from its sheet"
+    elif all(map(weights.is_pretrained, absent)) and not weights.installed():
+        remedy = f"These need the pretrained weights. {weights.HOW_TO_INSTALL} Then measure the cases again"
     elif model.modality:
         remedy = f"Measure the cases as a cohort of {model.modality} with this model, or choose another model"
     else:
