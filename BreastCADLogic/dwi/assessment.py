@@ -7,8 +7,8 @@ import numpy as np
 from ..case.measurement import Assessment
 from ..core.errors import NotMeasurableError
 from ..imaging.mask import Mask
-from .catalogue import DARKEST_ADC
-from .preprocessing import DecaySignals
+from .catalogue import CLINICAL, DARKEST_ADC
+from .maps import Fits
 from .scanner import weighted_sums
 from .settings import DwiSettings
 
@@ -17,13 +17,14 @@ LEVELS = {"Very low": 0.9e-3, "Low": 1.3e-3, "Intermediate": 1.7e-3, "High": 2.1
 """Each with its upper limit in mm²/s. Beyond them it is very high."""
 
 
-def darkest_adc(adc: np.ndarray, curves: DecaySignals, weighted_frame: int, mask: Mask) -> float:
-    """The lowest mean over an in-plane 3 × 3 block, among the blocks that the lesion fills best.
+def darkest_adc(fits: Fits, mask: Mask) -> float:
+    """The lowest mean clinical ADC over an in-plane 3 × 3 block, among the blocks that the lesion fills best.
 
-    `adc` and `curves` hold one entry per mask voxel. Suppressed fat and noise also have a low ADC but, unlike
-    restricted tissue, are dark in the diffusion-weighted image; such voxels are left out.
+    Suppressed fat and noise also have a low ADC but, unlike restricted tissue, are dark in the
+    diffusion-weighted image; such voxels are left out.
     """
-    weighted_signal = curves.signal[:, weighted_frame]
+    adc, curves = fits.values[CLINICAL], fits.curves
+    weighted_signal = curves.signal[:, fits.models[CLINICAL].used][:, -1]
     usable = curves.is_tissue & (adc > 0) & (weighted_signal > 2 * curves.background)
     if usable.any():
         usable &= weighted_signal >= np.median(weighted_signal[usable]) / 2

@@ -1,7 +1,6 @@
 """How well the models explain a lesion's signal, and so whether it may be scored."""
 
 import math
-from collections.abc import Mapping
 
 import numpy as np
 
@@ -11,8 +10,7 @@ from ..imaging.image import Image
 from ..imaging.mask import Mask
 from .catalogue import CLINICAL, FIT_TITLES
 from .exam import DwiExam
-from .maps import SupportedModels
-from .preprocessing import DecaySignals
+from .maps import Fits
 
 LEAST_R_SQUARED = 0.8
 LEAST_SHARE_WITH_SIGNAL = 0.5
@@ -27,19 +25,14 @@ STANDARD_ERRORS = 4
 LEAST_VOXELS_FOR_ERRORS = 8
 
 
-def add_fit_quality(
-    measured: LesionMeasurement,
-    protocol: SupportedModels,
-    values: Mapping[str, np.ndarray],
-    curves: DecaySignals,
-) -> str:
+def add_fit_quality(measured: LesionMeasurement, fits: Fits) -> str:
     """Add each fit's mean R², and say why the fits are too poor to score, if they are."""
-    means = {}
+    curves, means = fits.curves, {}
     for name in FIT_TITLES:
         with measured.attempt([key := f"dwi.r_squared.{name}"]):
-            if protocol.require(name).used.sum() == 2:
+            if fits.require(name).used.sum() == 2:
                 raise NotMeasurableError("A line through two b-values always fits, so R² says nothing.")
-            if not (fitted := np.isfinite(r_squared := values[f"{name}_r_squared"])).any():
+            if not (fitted := np.isfinite(r_squared := fits.values[f"{name}_r_squared"])).any():
                 raise NotMeasurableError("No voxel of the lesion could be fitted.")
             means[name] = measured.features[key] = float(r_squared[fitted].mean(dtype=float))
     if len(means) > 1:
@@ -58,7 +51,7 @@ def add_fit_quality(
             f"{FIT_TITLES[worst]} fit: mean R² {math.floor(means[worst] * 100) / 100} is below "
             f"{LEAST_R_SQUARED}. Check for motion, low signal or a misplaced mask."
         )
-    if model := protocol.models.get(CLINICAL):
+    if model := fits.models.get(CLINICAL):
         weighted = np.flatnonzero(model.used)[-1]
         if np.mean(curves.signal[:, weighted] < LEAST_WEIGHTED_BACKGROUNDS * curves.background) > 0.5:
             return (

@@ -1,7 +1,7 @@
 """The fits that an exam's b-values support, and the maps made from them."""
 
 import dataclasses
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
@@ -18,12 +18,17 @@ from .settings import DwiSettings
 
 CLINICAL_B = 800
 CLINICAL_B_RANGE = (600, 1000)
+VOXELS_AT_ONCE = 200_000
 
 
-class SupportedModels:
-    """The models that a set of b-values supports, and why it does not support the others."""
+class Fits:
+    """The `curves`, fitted by each model that the b-values support.
 
-    def __init__(self, b_values: np.ndarray) -> None:
+    With `any_order`, the last digits do not depend on the order of the voxels. Rounding depends on a voxel's
+    place in the batch, and could move it to another grey level.
+    """
+
+    def __init__(self, b_values: np.ndarray, curves: DecaySignals, *, any_order: bool = True) -> None:
         builders: dict[str, Callable[[np.ndarray], DecayModel]] = {
             CLINICAL: _clinical_model,
             "adc": AdcModel,
@@ -32,50 +37,38 @@ class SupportedModels:
             "stretched": StretchedModel,
             "kurtosis": partial(KurtosisModel, drop_upturn=True),
         }
+        self.b_values, self.curves = b_values, curves
         self.models: dict[str, DecayModel] = {}
-        self.unsupported: dict[str, str] = {}
-        for fit, build in builders.items():
+        self._unsupported: dict[str, str] = {}
+        self.values: dict[str, np.ndarray] = {}
+        """Each voxel's, by map name. They are as precise as the map files, which so give equal features."""
+        for name, build in builders.items():
             try:
-                self.models[fit] = build(b_values)
+                self.models[name] = build(b_values)
             except NotMeasurableError as reason:
-                self.unsupported[fit] = str(reason)
+                self._unsupported[name] = str(reason)
+        count = len(curves.signal)
+        in_turn = [slice(start, start + VOXELS_AT_ONCE) for start in range(0, max(count, 1), VOXELS_AT_ONCE)]
+        for voxels in [np.lexsort((curves.signal[:, -1], curves.signal[:, 0]))] if any_order else in_turn:
+            signal, background = curves.signal[voxels], curves.background[voxels]
+            for name, model in self.models.items():
+                fit = model.fit(signal, background=background)
+                fitted = {key: getattr(fit, each.parameter) for key, each in MAPS.items() if each.fit == name}
+                if name in FIT_TITLES:
+                    fitted |= {f"{name}_r_squared": fit.r_squared, f"{name}_status": fit.status}
+                for key, values in fitted.items():
+                    kind = np.uint8 if key.endswith("status") else np.float32
+                    self.values.setdefault(key, np.empty(count, kind))[voxels] = values
 
     def require(self, fit: str) -> DecayModel:
         """That fit's model, or `NotMeasurableError` with the reason."""
-        if fit in self.unsupported:
-            raise NotMeasurableError(self.unsupported[fit])
+        if fit in self._unsupported:
+            raise NotMeasurableError(self._unsupported[fit])
         return self.models[fit]
 
-    def fit(self, curves: DecaySignals) -> dict[str, np.ndarray]:
-        """Each voxel's values by map name, as precise as the map files, which so give equal features."""
-        values: dict[str, np.ndarray] = {}
-        for name, model in self.models.items():
-            fit = model.fit(curves.signal, background=curves.background)
-            fitted = {key: getattr(fit, entry.parameter) for key, entry in MAPS.items() if entry.fit == name}
-            values |= {key: array.astype(np.float32) for key, array in fitted.items()}
-            if name in FIT_TITLES:
-                values |= {
-                    f"{name}_r_squared": fit.r_squared.astype(np.float32),
-                    f"{name}_status": fit.status,
-                }
-        return values
-
-    def fit_lesion(self, curves: DecaySignals) -> dict[str, np.ndarray]:
-        """As `fit`, with the same last digits however the file orders the voxels."""
-        # Rounding depends on a voxel's place in the batch, and can move it to another grey level.
-        order = np.lexsort((curves.signal[:, -1], curves.signal[:, 0]))
-        places = order.argsort()
-        return {name: values[places] for name, values in self.fit(curves.of(order)).items()}
-
-    def add_maps(
-        self,
-        to: Measurement,
-        values: Mapping[str, np.ndarray],
-        inside: np.ndarray,
-        grid: Grid,
-        settings: DwiSettings,
-    ) -> None:
-        """What `fit` gives, put back on a grid, and why each other map is absent."""
+    def add_maps(self, to: Measurement, inside: np.ndarray, grid: Grid, settings: DwiSettings) -> None:
+        """The values, put back on the voxels `inside` a grid, and why each other map is absent."""
+        values = self.values
         for name, entry in MAPS.items():
             with to.attempt([f"maps.{name}"]):
                 self.require(entry.fit)
@@ -86,10 +79,8 @@ class SupportedModels:
         titles = {fit: title for fit, title in FIT_TITLES.items() if fit in self.models}
         styles = {f"{fit}_r_squared": MapStyle(f"{title} R²", "", (0.8, 1)) for fit, title in titles.items()}
         to.maps += parameter_maps(styles, {name: values[name] for name in styles}, inside, grid)
-        for fit, title in titles.items():
-            to.maps.append(
-                status_map(f"{fit}_status", f"{title} fit status", values[f"{fit}_status"], inside, grid)
-            )
+        statuses = {f"{fit}_status": f"{title} fit status" for fit, title in titles.items()}
+        to.maps += [status_map(name, title, values[name], inside, grid) for name, title in statuses.items()]
 
 
 def _clinical_model(b_values: np.ndarray) -> AdcModel:

@@ -1,7 +1,5 @@
 """Everything that is measured on one lesion of a diffusion exam."""
 
-from collections.abc import Mapping
-
 import numpy as np
 
 from ..case.exam import Lesion
@@ -15,9 +13,9 @@ from .assessment import darkest_adc
 from .catalogue import CLINICAL, DARKEST_ADC, FIT_TITLES, MAP_FEATURES, MAPS
 from .exam import DwiExam
 from .fit_quality import add_fit_quality, add_signal_to_noise, frame_out_of_line
-from .maps import SupportedModels
+from .maps import Fits
 from .models.ivim import LEAST_FRACTION
-from .preprocessing import DecaySignals, lesion_curves
+from .preprocessing import lesion_curves
 from .settings import DwiSettings
 
 LEAST_GREY_LEVELS = 8
@@ -25,24 +23,23 @@ LEAST_COVERAGE = 0.5
 
 
 def measure(exam: DwiExam, lesion: Lesion, settings: DwiSettings) -> LesionMeasurement:
-    mask, protocol = lesion.mask, SupportedModels(exam.b_values)
-    curves = lesion_curves(exam, mask, settings)
-    values = protocol.fit_lesion(curves)
+    mask = lesion.mask
+    fits = Fits(exam.b_values, lesion_curves(exam, mask, settings))
     radiomics = LesionRadiomics(mask, _as_scanners_store(mask))
 
     measured = LesionMeasurement()
-    protocol.add_maps(measured, values, mask.voxels, mask.grid.crop(mask.window), settings)
+    fits.add_maps(measured, mask.voxels, mask.grid.crop(mask.window), settings)
     measured.add({VOLUME.key: radiomics.shape.volume_mm3, MAX_DIAMETER.key: radiomics.shape.max_diameter_mm})
-    if fault := add_fit_quality(measured, protocol, values, curves) or frame_out_of_line(exam, mask):
+    if fault := add_fit_quality(measured, fits) or frame_out_of_line(exam, mask):
         measured.unscorable = fault
         measured.warnings.append(fault)
     with measured.attempt([DARKEST_ADC]):
-        low, high = np.flatnonzero(protocol.require(CLINICAL).used)
-        measured.facts["Clinical ADC"] = f"From b = {exam.b_values[low]:g} and {exam.b_values[high]:g} s/mm²."
+        low, high = exam.b_values[fits.require(CLINICAL).used]
+        measured.facts["Clinical ADC"] = f"From b = {low:g} and {high:g} s/mm²."
         if fault:
             raise NotMeasurableError(fault)
-        measured.add({DARKEST_ADC: darkest_adc(values[CLINICAL], curves, int(high), mask)})
-    _add_radiomics(measured, protocol, radiomics, values, settings)
+        measured.add({DARKEST_ADC: darkest_adc(fits, mask)})
+    _add_radiomics(measured, fits, radiomics, settings)
 
     background = exam.levels.background
     measured.facts |= {
@@ -50,32 +47,26 @@ def measure(exam: DwiExam, lesion: Lesion, settings: DwiSettings) -> LesionMeasu
         "Noise floor": f"{background:.3g}" if background else "Unknown: the exam shows no air with noise.",
     }
     add_signal_to_noise(measured, exam, mask)
-    measured.plots = _decay_plots(exam.b_values, protocol, curves)
+    measured.plots = _decay_plots(fits)
     return measured
 
 
 def _add_radiomics(
-    measured: LesionMeasurement,
-    protocol: SupportedModels,
-    radiomics: LesionRadiomics,
-    values: Mapping[str, np.ndarray],
-    settings: DwiSettings,
+    measured: LesionMeasurement, fits: Fits, radiomics: LesionRadiomics, settings: DwiSettings
 ) -> None:
     coarse = []
     for name, entry in MAPS.items():
         with measured.attempt(feature.key for feature in MAP_FEATURES[name]):
-            protocol.require(entry.fit)
-            coverage, width = np.isfinite(values[name]).mean(), entry.bin_width(settings)
-            need = (
-                f"f of at least {LEAST_FRACTION}" if entry.parameter == "d_star" else "enough signal to fit"
-            )
+            fits.require(entry.fit)
+            coverage, width = np.isfinite(fits.values[name]).mean(), entry.bin_width(settings)
+            need = f"f of at least {LEAST_FRACTION}" if name == "ivim_d_star" else "enough signal to fit"
             if not coverage:
                 raise NotMeasurableError(f"{entry.title} has no value: no voxel of the lesion has {need}.")
             if coverage < LEAST_COVERAGE:
                 measured.warnings.append(
                     f"{entry.title} covers only the {coverage:.0%} of voxels with {need}."
                 )
-            features = radiomics.features(values[name], width)
+            features = radiomics.features(fits.values[name], width)
             measured.add(features, prefix=f"dwi.{name}.", undefined="Too few adjacent voxels have a value.")
             lowest, highest = (features[f"firstorder.{end}"] // width for end in ("Minimum", "Maximum"))
             if highest - lowest + 1 < LEAST_GREY_LEVELS:
@@ -83,22 +74,23 @@ def _add_radiomics(
     if coarse:
         measured.facts[f"Under {LEAST_GREY_LEVELS} grey levels"] = ", ".join(coarse)
     # The narrow ranges of f, α and D* often fill few bins; a warning is due when most maps do.
-    if len(coarse) > sum(name in values for name in MAPS) / 2:
+    if len(coarse) > sum(name in fits.values for name in MAPS) / 2:
         measured.warnings.append(
             f"Texture says little here: most maps span under {LEAST_GREY_LEVELS} grey levels."
         )
 
 
-def _decay_plots(b_values: np.ndarray, protocol: SupportedModels, curves: DecaySignals) -> list[Plot]:
+def _decay_plots(fits: Fits) -> list[Plot]:
     """One per model: the lesion's mean curve, and the model fitted to it over the b-values that it uses."""
+    b_values, curves = fits.b_values, fits.curves
     complete = np.isfinite(curves.signal[:, 0])
     if not complete.any():
         return []
     mean = curves.signal[complete].mean(axis=0, dtype=float) * curves.unit
     points = PlotLine("Lesion mean", b_values.tolist(), mean.tolist())
     plots = []
-    for name in [name for name in FIT_TITLES if name in protocol.models and name != "adc"] or ["adc"]:
-        fit = protocol.models[name].fit(mean, background=curves.background[complete].mean() * curves.unit)
+    for name in [name for name in FIT_TITLES if name in fits.models and name != "adc"] or ["adc"]:
+        fit = fits.models[name].fit(mean, background=curves.background[complete].mean() * curves.unit)
         if np.isfinite(fit.s0):
             last_b = min(b_values[fit.model.used].max(), float(getattr(fit, "b_limit", np.inf)))
             dense_b = b_values[0] + (last_b - b_values[0]) * np.linspace(0, 1, 60) ** 2

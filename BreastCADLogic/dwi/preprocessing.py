@@ -29,9 +29,6 @@ class DecaySignals(NamedTuple):
         first, last = self.signal[:, 0], self.signal[:, -1]
         return (first > np.maximum(2 * self.background, LEAST_TISSUE_SHARE)) & (first > last)
 
-    def of(self, voxels: slice | np.ndarray) -> "DecaySignals":
-        return DecaySignals(self.signal[voxels], self.background[voxels], self.unit)
-
 
 def lesion_curves(exam: DwiExam, mask: Mask, settings: DwiSettings) -> DecaySignals:
     return decay_curves(exam, mask.window, mask.voxels, settings, alone=not settings.smooth_across_edge)

@@ -42,7 +42,7 @@ def _dependences(grey: GreyLevels, links: Links) -> Tally:
 
 def _zones(grey: GreyLevels, links: Links) -> Tally:
     """Each voxel first joins the nearest earlier neighbour of its level. That leaves few links to follow."""
-    back = np.zeros(grey.flat.size, np.uint8)
+    back = np.zeros(grey.flat.size, np.uint8)  # Higher for a nearer such neighbour, and 0 for none.
     for code, (step, linked) in enumerate(links.items()):
         np.maximum(back[step:], linked.view(np.uint8) * np.uint8(len(links) - code), out=back[step:])
     tree_at = np.empty(grey.flat.size, np.int32)
@@ -53,6 +53,7 @@ def _zones(grey: GreyLevels, links: Links) -> Tally:
     tree_of_root[roots] = np.arange(roots.size)
     trees = tree_of_root.take(_roots(tree_at.take(grey.positions - steps_back).astype(np.intp)))
     tree_at[grey.positions] = trees
+    # The links that run between two of these trees join them into zones.
     ends = [(roots[:0], roots[:0])]
     for step, linked in links.items():
         between = (linked & (tree_at[:-step] != tree_at[step:])).nonzero()[0]
