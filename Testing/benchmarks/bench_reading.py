@@ -3,6 +3,7 @@
 import tempfile
 import tracemalloc
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -35,8 +36,8 @@ def run() -> Iterator[Row]:
     with tempfile.TemporaryDirectory() as scratch:
         yield _reading(Path(scratch, "small"), (24, 128, 128))
         yield _reading(Path(scratch, "usual"), (160, 448, 448))
-        for has_lengths in (True, False):
-            yield _enhanced(Path(scratch, "usual"), Path(scratch, f"enhanced{has_lengths}"), has_lengths)
+        for size, has_lengths in product(("small", "usual"), (True, False)):
+            yield _enhanced(Path(scratch, size), Path(scratch, f"{size} {has_lengths}"), has_lengths)
         yield from _writing(read_dce([Path(scratch, "usual")], DceSettings()).frames, Path(scratch))
 
 
@@ -54,11 +55,11 @@ def _enhanced(classic: Path, folder: Path, has_lengths: bool) -> Row:
             element.is_undefined_length = element.VR == "SQ" and not has_lengths
         paths += save(folder, dataset, prefix=phase.name)
     return Row(
-        f"Read it as enhanced multi-frame, sequences {'with' if has_lengths else 'without'} lengths",
+        f"Read the {classic.name} exam as enhanced files, {'with' if has_lengths else 'without'} lengths",
         best_seconds(lambda: _read_afresh(folder), 3),
         "SimpleITK",
         best_seconds(lambda: [sitk.ReadImage(path) for path in paths], 3),
-        target_ratio=1,
+        target_ratio=1 if classic.name == "usual" else None,
     )
 
 

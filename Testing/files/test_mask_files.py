@@ -102,10 +102,10 @@ def test_a_doubtful_place_is_flagged(tmp_path, drawn_on, shift, doubts):
     ("drawn_on", "grid"),
     [
         (oblique_grid(GRID.shape, origin_lps=(-28.7, 12, 46)), GRID),
-        (oblique_grid(GRID.shape, spacing_mm=(0.9, 0.7, 2.5)), GRID),
+        (oblique_grid(GRID.shape, spacing_mm=(2.5, 0.9, 0.7)), GRID),
         (Grid.axial(GRID.shape, (0.9, 0.7, 0.7)), Grid.axial(GRID.shape)),
     ],
-    ids=["another exam", "voxel sizes reversed", "the exam lost its geometry"],
+    ids=["another exam", "pixel sizes swapped", "the exam lost its geometry"],
 )
 def test_a_mask_of_the_images_size_that_no_crop_explains_is_refused(tmp_path, drawn_on, grid):
     with pytest.raises(InputError, match="another exam or one of them had lost its geometry"):
@@ -119,7 +119,7 @@ def test_a_mask_of_the_images_size_that_no_crop_explains_is_refused(tmp_path, dr
         (
             FIRST,
             oblique_grid(GRID.shape, origin_lps=(300, 0, 0)),
-            r"wholly outside.* spans .*L 29\d.* spans .*L -",
+            r"100% outside.* spans .*L 29\d.* spans .*L -",
         ),
         (FIRST, GRID.crop((slice(4, 12), slice(0, 10), slice(0, 12))), "17% outside"),
         (tissue_of(GRID.shape).astype(np.uint8), GRID, "like an image"),

@@ -54,41 +54,43 @@ class Arrival:
 
 
 def find_arrival(frames: Sequence[np.ndarray]) -> Arrival:
-    signal = _sample(frames)
-    change = signal - signal[0]
-    mean_rise = change.mean(axis=1, dtype=float)
+    change = _sample(frames)
+    baseline = change[0].copy()
+    change -= baseline
+    level, mean_rise = abs(baseline.mean()), change.mean(axis=1, dtype=float)
     highest, lowest = _tails(change)
     tail_rise = highest + lowest
 
-    if -mean_rise.min() > LEAST_MEAN_FALL * abs(signal[0].mean()):
+    if -mean_rise.min() > LEAST_MEAN_FALL * level:
         return Arrival(None, starts_enhanced=True)
-    has_risen = mean_rise.max() > LEAST_MEAN_RISE * abs(signal[0].mean())
+    has_risen = mean_rise.max() > LEAST_MEAN_RISE * level
     peak, trough = int(tail_rise.argmax()), int(tail_rise.argmin())
     if not has_risen and -tail_rise[trough] > tail_rise[peak]:
         fallen = change[trough] <= lowest[trough] / 2
-        is_deep = -tail_rise[trough] > LEAST_TAIL_CHANGE * signal[0, fallen].mean()
+        is_deep = -tail_rise[trough] > LEAST_TAIL_CHANGE * baseline[fallen].mean()
         # Motion moves signal elsewhere; here it must be gone.
         is_lost = change[trough].sum(dtype=float) < change[trough, fallen].sum(dtype=float) / 2
         return Arrival(None, starts_enhanced=bool(is_deep and is_lost))
     enhancing = change[peak] >= highest[peak] / 2
-    start = abs(signal[0, enhancing].mean()) if enhancing.any() else np.inf
+    start = abs(baseline[enhancing].mean()) if enhancing.any() else np.inf
     if not has_risen and tail_rise[peak] <= LEAST_TAIL_CHANGE * start:
         return Arrival(None)
     enhancement = change[:, enhancing].mean(axis=1)
     # Motion can pass for a rise in the tails, so a mean that has clearly risen still decides.
-    if is_widespread := bool(mean_rise.max() > LEAST_MEAN_RISE / 3 * abs(signal[0].mean())):
+    if is_widespread := bool(mean_rise.max() > LEAST_MEAN_RISE / 3 * level):
         first, clear = _onset(mean_rise, tail_rise)
     else:
         first, clear = _onset(tail_rise, enhancement, mean_rise)
     rise = float(enhancement.max() / start) if start else np.inf
-    tissue = np.median(signal[0, signal[0] >= signal[0].mean(dtype=float) * 0.999])
+    is_tissue = baseline >= 0.999 * baseline.mean(dtype=float)
+    is_bright = rise < CLEAR_RISE and start > BRIGHT_RATIO * np.median(baseline[is_tissue])
     is_gone = (enhancement < FAINT_SHARE * enhancement.max()) & (mean_rise <= CLEAR_SHARE * mean_rise.max())
     return Arrival(
         first,
         clear,
         is_widespread=is_widespread,
         rise=rise,
-        starts_bright=bool(rise < CLEAR_RISE and start > BRIGHT_RATIO * tissue) or _washes_out(frames),
+        starts_bright=bool(is_bright) or _washes_out(frames),
         restart=next((int(frame) for frame in np.flatnonzero(is_gone) if frame > clear), None),
     )
 
@@ -120,9 +122,8 @@ def _washes_out(frames: Sequence[np.ndarray]) -> bool:
     tissue = first > first.mean()
     fades = (second < first) & (middle < MOST_FADING_RATIO * first) & (last < MOST_FADING_RATIO * middle)
     stays_tissue = tissue & (last > (1 - LEAST_MEAN_FALL) * middle) & (middle > (1 - LEAST_MEAN_FALL) * first)
-    return bool(
-        ndimage.binary_erosion(fades & stays_tissue, np.ones((3, 3, 3))).sum() > TAIL_SHARE * tissue.sum()
-    )
+    solid = ndimage.binary_erosion(fades & stays_tissue, np.ones((3, 3, 3)))
+    return bool(solid.sum() > TAIL_SHARE * tissue.sum())
 
 
 def _tails(change: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -157,5 +158,6 @@ def _sample(frames: Sequence[np.ndarray]) -> np.ndarray:
     step = max(round((len(frames) * frames[0].size / SAMPLED_VALUES) ** (1 / long_axes)), 1)
     lattice = (slice(None, None, step),) * frames[0].ndim
     signal = np.array([frame[lattice] for frame in frames], np.float32).reshape(len(frames), -1)
-    finite = np.isfinite(signal).all(axis=0)
-    return signal if finite.all() else np.where(finite, signal, np.float32(0))
+    if any(frame.dtype.kind == "f" for frame in frames):
+        signal[:, ~np.isfinite(signal).all(axis=0)] = 0
+    return signal

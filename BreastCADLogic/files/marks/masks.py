@@ -12,13 +12,7 @@ import numpy as np
 from ...core import limits
 from ...core.errors import InputError
 from ...core.formatting import listed
-from ...imaging.alignment import (
-    OutsideImageError,
-    align_mask,
-    fill_same_space,
-    has_default_place,
-    pixel_for_pixel,
-)
+from ...imaging.alignment import align_mask, fill_same_space, has_default_place, pixel_for_pixel
 from ...imaging.grid import Grid
 from ...imaging.mask import Mask
 from ..damage import refusing_damage
@@ -126,8 +120,15 @@ def _drawings(path: Path, grid: Grid, warnings: list[str], exam: DicomSource | N
     if not path.exists():
         raise InputError(f"There is no mask file {path.name}. Check its path.")
     if volume_suffix(path):
-        volume = read_volume(path)
-        return list(_volume_masks(volume, _place(volume.frames[0].grid, grid, path.name, warnings, exam)))
+        own = (volume := read_volume(path)).frames[0].grid
+        if _lacks_place(own, grid):
+            return list(_volume_masks(volume, _in_order(own.shape, grid, path.name, warnings, exam)))
+        drawings = list(_volume_masks(volume, own))
+        if own.shape == grid.shape and not fill_same_space(own, grid):
+            # Aligned first, since a lesion outside the image is the plainer fault.
+            drawings = [replace(each, shape=outlined(each, grid, path.name)) for each in drawings]
+            _check_shift(own, grid, path.name, warnings)
+        return drawings
     if path.suffix.lower() in ANNOTATION_SUFFIXES and path.is_file():
         from .annotations import read_annotations
 
@@ -182,31 +183,30 @@ def _volume_masks(file: VolumeFile, own_grid: Grid) -> Iterator[Drawing]:
             yield from split_labels(layer, own_grid, file.path.name, numbered=True)
 
 
-def _place(own: Grid, image: Grid, file_name: str, warnings: list[str], exam: DicomSource | None) -> Grid:
-    """Where a mask lies: on its own grid, unless that is only its writer's default."""
-    if fill_same_space(own, image):
-        return own
-    has_same_size = own.shape == image.shape
-    is_twin = has_same_size and np.allclose(own.spacing_mm, image.spacing_mm, rtol=1e-3)
+def _lacks_place(own: Grid, image: Grid) -> bool:
+    """Whether a mask's grid is only its writer's default."""
+    if fill_same_space(own, image) or not has_default_place(own):
+        return False
     # A picture's pixel size may be typed after its mask was drawn.
-    is_same_picture = has_same_size and own.shape[0] == 1 and np.allclose(own.axes_lps, image.axes_lps)
-    if has_default_place(own) and (np.allclose(own.spacing_mm, 1) or is_twin or is_same_picture):
-        return _in_order(own.shape, image, file_name, warnings, exam)
-    # Cropping and padding move a grid by whole voxels. Any other move means damage, or another exam.
+    is_same_picture = own.shape[0] == 1 and np.allclose(own.axes_lps, image.axes_lps)
+    is_like_image = is_same_picture or np.allclose(own.spacing_mm, image.spacing_mm, rtol=1e-3)
+    return np.allclose(own.spacing_mm, 1) or (own.shape == image.shape and is_like_image)
+
+
+def _check_shift(own: Grid, image: Grid, file_name: str, warnings: list[str]) -> None:
+    """For a mask of the image's size that lies elsewhere. Cropping and padding move it by whole voxels."""
+    extents = f"{own.describe_extent()}, against {image.describe_extent()}"
+    doubt = f"The mask has the image's size but lies elsewhere ({extents})"
     moves = image.to_index(own.corners_lps()) - image.to_index(image.corners_lps())
-    is_explained = is_twin and (np.abs(moves).max() < 1 or np.abs(moves - np.rint(moves)).max() < 0.1)
+    is_explained = 1 in own.shape or np.abs(moves).max() < 1 or np.abs(moves - np.rint(moves)).max() < 0.1
     has_like_voxels = np.allclose(np.sort(own.spacing_mm), np.sort(image.spacing_mm), rtol=1e-3)
-    is_suspect = has_same_size and 1 not in own.shape and (has_like_voxels or may_lack_geometry(image))
-    extents = f"It spans {own.describe_extent()}; the image spans {image.describe_extent()}."
-    if is_suspect and not is_explained:
-        raise OutsideImageError(
-            f"The mask {file_name} has the image's size but lies partly or wholly outside it, as if it were "
-            f"of another exam or one of them had lost its geometry. {extents} If both are right, resample "
-            "the mask to the image."
+    if is_explained and np.allclose(own.spacing_mm, image.spacing_mm, rtol=1e-3):
+        warnings.append(f"{doubt}. It was placed by its own coordinates: check the outline.")
+    elif 1 not in own.shape and (has_like_voxels or may_lack_geometry(image)):
+        raise InputError(
+            f"{doubt}, as if {file_name} were of another exam or one of them had lost its geometry. "
+            "If both are right, resample the mask to the image."
         )
-    if is_twin:
-        warnings.append(f"The mask has the image's size but lies elsewhere, so check the outline. {extents}")
-    return own
 
 
 def _in_order(
