@@ -66,8 +66,10 @@ def burnt_in_pixels(grey: np.ndarray) -> np.ndarray:
     # The edge of a broad, level area is no mark, however sharp.
     broad = over_squares(np.maximum, over_squares(np.minimum, levels, WIDEST_MARK_PIXELS), WIDEST_MARK_PIXELS)
     candidates = np.flatnonzero(candidate_pixels(levels) & (levels - broad >= LEAST_MARK_CONTRAST))
-    log_odds = np.concatenate([np.zeros(0), *map(network.log_odds, pixel_features(levels, candidates))])
     likely = np.zeros(grey.shape, bool)
+    if not candidates.size:
+        return likely
+    log_odds = np.concatenate([*map(network.log_odds, pixel_features(levels, candidates))])
     if np.maximum(log_odds - SURE_LOG_ODDS, 0).sum() <= LEAST_EVIDENCE:
         return likely
     likely.flat[candidates] = log_odds > 0
