@@ -52,7 +52,8 @@ class Sampling:
         )
         # Pillow takes a box inside the picture, and a sample at the edge may reach half a step past it.
         overhang = np.ceil(np.maximum([-corners[0], corners[1] - pixels.shape], 0) - 1e-4).astype(int)
-        padded = np.pad(pixels.astype(np.float32, copy=False), overhang.T, mode="edge")
+        pixels = pixels.astype(np.float32, copy=False)
+        padded = np.pad(pixels, overhang.T, mode="edge") if overhang.any() else pixels
         top, left, bottom, right = np.clip(corners + overhang[0], 0, padded.shape).ravel().tolist()
         inner = fromarray(padded).resize(size_of(span)[::-1].tolist(), kernel, (left, top, right, bottom))
         beyond = [(part.start, size - part.stop) for part, size in zip(span, self.shape, strict=True)]
