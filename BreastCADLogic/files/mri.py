@@ -17,6 +17,7 @@ from .volumes.images import VolumeFile, may_lack_geometry, read_volumes
 from .volumes.nifti import paired_files
 from .volumes.order import undo_alphabetical_order, volume_paths
 
+CHOOSE_IF_ON_ONE_SCALE = " If you know that they are on one scale, choose them with “Series numbers”."
 WIDEST_FIELD_MM = 500
 """No breast exam has a larger field of view."""
 
@@ -59,13 +60,12 @@ class MriVolumes:
             self.firsts[0].is_made_by("PHILIPS") and not self.firsts[0].numbers("Philips scale slope")
         )
 
-    def check_philips_scale(self) -> None:
+    def check_philips_scale(self, remedy: str = CHOOSE_IF_ON_ONE_SCALE) -> None:
         """Refuse series whose scale is unknown, if their rescale slopes show that it differs."""
         if self.lacks_philips_scale and len({image.numbers("RescaleSlope") for image in self.firsts}) > 1:
             raise InputError(
                 "Philips scaled each series on its own, and the private slopes that undo this were removed, "
-                "so their signals cannot be compared. Export them with their private attributes. If you know "
-                "that they are on one scale, choose them with “Series numbers”."
+                f"so their signals cannot be compared. Export them with their private attributes.{remedy}"
             )
 
     def select(self, indices: Sequence[int]) -> "MriVolumes":

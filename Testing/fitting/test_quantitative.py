@@ -160,6 +160,10 @@ def test_variable_flip_dicom_gives_its_own_angles_and_repetition_time(tmp_path):
     for series, angle in enumerate((15, 2, 7), 1):
         save_series(series, angle)
     assert_true_values(measure(t1_images=tmp_path))
+    save_series(1, 15, Manufacturer="Philips", RescaleSlope=2)
+    with pytest.raises(InputError, match="Philips scaled each series"):
+        measure(t1_images=tmp_path)
+    save_series(1, 15)
     save_series(4, 15)
     with pytest.raises(InputError, match="variable-flip images alone"):
         measure(t1_images=tmp_path)

@@ -121,7 +121,9 @@ def _read_t1_images(path: Path) -> MriVolumes:
             raise InputError(f"{path.name} must hold the T1 images alone. {inventory.contents()}")
         return inventory.series
 
-    return read_mri([path], all_series, phase_sort_keys)
+    volumes = read_mri([path], all_series, phase_sort_keys)
+    volumes.check_philips_scale(remedy="")
+    return volumes
 
 
 def _mapped_t1_ms(path: Path, mask: Mask) -> tuple[np.ndarray, str]:
