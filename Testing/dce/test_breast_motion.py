@@ -59,6 +59,11 @@ def test_a_still_exam_keeps_its_very_frames():
         assert list(exam_dynamics(exam, SETTINGS).frames) == exam.frames
 
 
+def test_a_move_of_one_millimetre_is_not_taken_for_stillness():
+    motion = breast_motion(one_breast(1, shifts_lps_mm={0: (1, 0, 0)}).exam(), SETTINGS)
+    assert motion.shifts_mm == pytest.approx({0: 1}, abs=0.3)
+
+
 def test_warping_agrees_with_scipy_however_the_frame_is_stored():
     frame = one_breast(0).exam().frames[1]
     frame = Image(ndimage.gaussian_filter(frame.voxels.astype(np.float32), 1), frame.grid)

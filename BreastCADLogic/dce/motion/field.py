@@ -85,7 +85,7 @@ class Registration:
 
     def __init__(self, fixed: Image, counted: Callable[[Grid], np.ndarray]) -> None:
         self._finest = _Patches(fixed, counted(fixed.grid))
-        self._coarser = [_Patches(level, counted(level.grid)) for level in _coarser(fixed)]
+        self._coarser = [_Patches(level, counted(level.grid)) for level in _pyramid(fixed)]
 
     def motion_to(self, moving: Image) -> tuple[Field, float] | None:
         """The field, and the shift in mm that 5% of the patches exceed; None if the frame did not move.
@@ -96,9 +96,9 @@ class Registration:
         before = finest.mismatch(voxels, np.zeros((3, 1)))
         if _are_enough(before < MOST_MISMATCH, STILL_SHARE):
             after = finest.mismatch(voxels, finest.fit(voxels, field, 1)[1])
-            if _gain(before, after) < STILL_GAIN:
+            if _gain(before, np.minimum(before, after)) < STILL_GAIN:
                 return None
-        for patches, level in zip(self._coarser, _coarser(moving), strict=True):
+        for patches, level in zip(self._coarser, _pyramid(moving), strict=True):
             field, _ = patches.fit(blurred(level.voxels), field)
         field, shifts_mm = finest.fit(voxels, field)
         after = finest.mismatch(voxels, shifts_mm)
@@ -234,6 +234,7 @@ def _standardised(patches: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return centred / norms, norms
 
 
-def _coarser(image: Image) -> list[Image]:
+def _pyramid(image: Image) -> list[Image]:
+    """Two smaller copies, the coarsest first."""
     middle = binned(image, COARSER_MM[0], least_size=4)
     return [binned(middle, COARSER_MM[1], least_size=4), middle]

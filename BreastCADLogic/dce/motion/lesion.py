@@ -4,6 +4,8 @@ Frames are compared by their edges, whatever their strength or sign, so enhancem
 A quick search over whole voxels finds the frames that moved; only those are registered and resampled.
 """
 
+import os
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
@@ -107,10 +109,14 @@ def _find_motion(dynamics: Dynamics, window: Window, start: Motion) -> Motion:
     """Each frame's shift within `window` from the backdrop frame, searched for about `start`."""
     block, reference = start.corrected(dynamics, window), dynamics.timeline.backdrop
     matcher = _Matcher(block.grid, _edge_map(block.signal(reference), block.grid))
-    found = [
-        np.zeros(3) if frame == reference else matcher.shift_mm(_edge_map(block.signal(frame), block.grid))
-        for frame in range(len(block.frames))
-    ]
+
+    def find(frame: int) -> np.ndarray | None:
+        if frame == reference:
+            return np.zeros(3)
+        return matcher.shift_mm(_edge_map(block.signal(frame), block.grid))
+
+    with ThreadPoolExecutor(os.cpu_count()) as pool:
+        found = list(pool.map(find, range(len(block.frames))))
     # A frame that cannot be matched most likely lies where most of the others do.
     usual = np.median([shift for shift in found if shift is not None], axis=0)
     shifts = np.array([usual if shift is None else shift for shift in found])
