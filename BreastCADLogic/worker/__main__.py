@@ -12,6 +12,7 @@ import shutil
 import sys
 import threading
 import traceback
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 from queue import SimpleQueue
@@ -23,6 +24,7 @@ from ..core.errors import InputError
 from .process import EVENTS_FILE, VOXELS_FOLLOW, Packer, Progressed, WorkerFault, next_message
 
 CLEAN_UP_S = 10
+PIPE_BYTES = 2**20
 SLOW_IMPORTS = ("vtkmodules.vtkFiltersCore", "vtkmodules.util.numpy_support", "SimpleITK")
 
 
@@ -96,6 +98,11 @@ if __name__ == "__main__":
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     voxel_pipe = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # Nothing that a library prints may land among the voxels.
+    if sys.platform == "linux":
+        import fcntl
+
+        with suppress(OSError):  # With the usual 64 kB, each process keeps waiting for the other.
+            fcntl.fcntl(voxel_pipe, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
     queue: SimpleQueue[bytes] = SimpleQueue()
     listener = threading.Thread(target=listen, args=(job_pipe, queue, Path(sys.argv[1])), daemon=True)
     listener.start()
