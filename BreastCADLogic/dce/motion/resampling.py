@@ -1,7 +1,5 @@
 """Moving a frame by a known translation or field."""
 
-import os
-from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 
 import numpy as np
@@ -66,22 +64,17 @@ def warped(frame: Image, field: Field, wanted: Image) -> tuple[Image, np.ndarray
 
     Where the tissue has left the image the edge is repeated; the flat indices of those voxels come second.
     """
-    grid, voxels = frame.grid, frame.voxels.copy()
+    grid, voxels, lost = frame.grid, frame.voxels.copy(), [np.zeros(0, int)]
     waves, amplitudes = field.factors(grid)
     bounds = (np.fmin.reduce(voxels, None), np.fmax.reduce(voxels, None))
-
-    def warp(corner: tuple[int, ...]) -> np.ndarray:
+    for corner in product(*(range(0, size, side) for size, side in zip(grid.shape, TILE, strict=True))):
         tile = tuple(map(slice, corner, np.minimum(np.add(corner, TILE), grid.shape).tolist()))
         if not nearest_on(wanted, grid.crop(tile), every=2).any():
-            return np.zeros(0, int)
+            continue
         signal, outside = _warped_tile(frame.voxels, tile, waves, amplitudes)
         voxels[tile] = signal.clip(*bounds) if voxels.dtype.kind == "f" else np.rint(signal.clip(*bounds))
-        return np.ravel_multi_index(tuple((indices_of(outside) + corner).T), grid.shape)
-
-    corners = product(*(range(0, size, side) for size, side in zip(grid.shape, TILE, strict=True)))
-    with ThreadPoolExecutor(os.cpu_count()) as pool:
-        lost = np.concatenate(list(pool.map(warp, corners)))
-    return Image(voxels, grid), lost
+        lost.append(np.ravel_multi_index(tuple((indices_of(outside) + corner).T), grid.shape))
+    return Image(voxels, grid), np.concatenate(lost)
 
 
 def _warped_tile(

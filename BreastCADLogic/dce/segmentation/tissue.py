@@ -1,6 +1,5 @@
 """How a region enhances, and whether that is the breast's own background enhancement."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
 
 import numpy as np
@@ -44,8 +43,7 @@ class SearchedExam:
     def coarse(self) -> tuple[Grid, np.ndarray, np.ndarray, np.ndarray]:
         """Block means of the baseline and of the early and late rise, all 0 outside the breasts."""
         frames = self.dynamics.crop(self.anatomy.window).frames
-        with ThreadPoolExecutor() as pool:
-            before, early, late = pool.map(lambda at: binned(frames[at], COARSE_MM), self.frames)
+        before, early, late = (binned(frames[at], COARSE_MM) for at in self.frames)
         baseline = before.voxels * self.anatomy.breast_mask(before.grid)
         early_rise, late_rise = ((each.voxels - baseline) * (baseline > 0) for each in (early, late))
         return before.grid, baseline, early_rise, late_rise
