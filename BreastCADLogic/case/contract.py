@@ -84,7 +84,10 @@ class Modality(Generic[ExamT, SettingsT]):
     """The frame on which lesions show best, where there is a frame axis."""
 
     shipped_models: tuple[str, ...] = ()
-    """Names in `models/`. By default a lesion is scored by the first that can score it."""
+    """Names in `models/`. By default a lesion is scored by the first that can score it.
+
+    Those that need the pretrained weights have "fused" in their names.
+    """
     write_phantom: Callable[[Path, int, bool], CaseRequest]
     """(folder, random seed, malignant) to a small simulated case, marked by its true mask or an ellipse."""
 

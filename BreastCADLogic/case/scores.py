@@ -28,10 +28,10 @@ def choose_models(
 ) -> list[Model]:
     """The user's model, refused now if it can never fit, or else the shipped ones in order of preference."""
     if chosen is None:
-        usable = (
-            model for model in map(_shipped, modality.shipped_models) if not _weights_fault(model, settings)
-        )
-        return [model.at_prevalence(prevalence) for model in usable]
+        # The fused models are the largest files, so they are read only if they can run.
+        can_fuse = getattr(settings, "pretrained", False) and weights.installed()
+        usable = [name for name in modality.shipped_models if can_fuse or "fused" not in name]
+        return [_shipped(name).at_prevalence(prevalence) for name in usable]
     model = load_model(chosen).at_prevalence(prevalence)
     if fault := _weights_fault(model, settings):
         raise InputError(f"The model {model.name} {fault}")

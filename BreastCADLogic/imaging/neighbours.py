@@ -7,8 +7,10 @@ _NUMBERS_AT_ONCE = 4_000_000
 
 def nearest_distances(points: np.ndarray, others: np.ndarray) -> np.ndarray:
     """From each row of `points` to the nearest of `others`. It is quicker than importing SciPy's tree."""
-    parts, squares = np.array_split(points, len(points) * len(others) // 200_000 + 1), (others**2).sum(1)
-    least = np.concatenate([(squares - 2 * part @ others.T).min(axis=1) for part in parts])
+    # With rows (x, 1) and (−2y, |y|²), one product gives all but |x|² of each squared distance.
+    rows, columns = np.c_[points, np.ones(len(points))], np.c_[-2 * others, (others**2).sum(1)]
+    parts = np.array_split(rows, len(points) * len(others) // 100_000 + 1)
+    least = np.concatenate([(part @ columns.T).min(axis=1) for part in parts])
     return np.sqrt(np.abs(least + (points**2).sum(1)))
 
 

@@ -48,7 +48,6 @@ def run() -> Iterator[Row]:
             dicom,
             "--out",
             out,
-            repeats=2,
         )
         found = len(json.loads((out / "results.json").read_bytes())["lesions"])
         note = (

@@ -35,11 +35,10 @@ def run() -> Iterator[Row]:
             words = [sys.executable, "-m", "BreastCADLogic", *map(str, arguments), "--out", out]
             subprocess.run(words, cwd=code, check=True, capture_output=True)
 
-        def row(job, *arguments, repeats=3):
-            ours, theirs = (
-                best_seconds(partial(command, code, arguments), repeats)
-                for code in (ROOT, folder / "release")
-            )
+        def row(job, *arguments, repeats=7):
+            # In turns, so that a slow spell of the machine falls on both.
+            jobs = [partial(command, code, arguments) for code in (ROOT, folder / "release")]
+            ours, theirs = np.min([[best_seconds(each, 1) for each in jobs] for _ in range(repeats)], axis=0)
             return Row(job, ours, "BreastCAD 0.1.0", theirs, 2)
 
         for name in modality_names():
@@ -48,4 +47,4 @@ def run() -> Iterator[Row]:
         values = np.random.default_rng(0).normal(size=(200, 50)) + 0.2 * labels[:, None]
         frame_of(values, labels).to_csv(folder / "table.csv", index=False)
         yield row("`train`, 200 lesions x 50 features", "train", folder / "table.csv")
-        yield row("`demo`", "demo", repeats=1)
+        yield row("`demo`", "demo", repeats=2)
