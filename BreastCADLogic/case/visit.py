@@ -80,7 +80,7 @@ def read_visit(folder: Path) -> Visit:
     files = {0: whole[0]} if whole else {view: folder / _CLOSE_UP_FILE.format(view + 1) for view in outlines}
     pictures, masks = {}, {}
     for view, file in files.items():
-        with suppress(InputError):  # The figures do not depend on the pictures, which may have been deleted.
+        with suppress(InputError):  # The changes do not depend on the pictures, which may have been deleted.
             picture = read_volume(file).frames[0]
             masks[view], pictures[view] = (
                 read_masks(outlines[view], picture.grid) if outlines else {},

@@ -14,7 +14,7 @@ from ..core.options import options_of
 from ..modalities import load_modality, modality_names
 from . import options
 from .options import EXISTING_PATH, ModalityGroup, progress_bar, with_settings
-from .summaries import print_case, print_cohort
+from .summaries import print_case, print_cohort, print_comparison
 
 if TYPE_CHECKING:
     from ..case.marks import Mark
@@ -150,16 +150,7 @@ def compare(earlier: Path, later: Path, out: Path, settings: dict[str, Any]) -> 
 
     with progress_bar() as progress:
         comparison = run.compare(earlier, later, out, ComparisonSettings(**settings), progress)
-    click.echo(" ".join(comparison.notes))
-    for lesion in comparison.rows:
-        click.secho(lesion.title, bold=True)
-        for change in lesion.changes:
-            click.echo(f"  {change.sentence()}")
-        if lesion.remark:
-            click.echo(f"  {lesion.remark}")
-    for warning in comparison.warnings:
-        click.echo(f"Warning: {warning}")
-    click.echo(f"Report: {out / run.REPORT_FILE}")
+    print_comparison(comparison, out / run.REPORT_FILE)
 
 
 @click.command()
@@ -169,7 +160,7 @@ def demo(out: Path, modalities: Sequence[str]) -> None:
     """Simulate a cohort, train on it and analyse a new case."""
     from .demo import run_demo
 
-    click.echo("These exams are phantoms: no figure below says anything about patients.")
+    click.echo("These exams are phantoms: no number below says anything about patients.")
     for name in modalities or modality_names():
         with progress_bar() as progress:
             result = run_demo(name, out / name, progress)

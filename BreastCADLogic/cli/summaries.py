@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
     from ..case.results import CaseResult
     from ..cohort.run import CohortSummary
+    from ..comparison.changes import Comparison
 
 FAILURES_SHOWN = 20
 FEATURES_SHOWN = 30
@@ -39,6 +40,17 @@ def print_case(result: "CaseResult", out: Path) -> None:
     for warning in result.warnings:
         _say(f"Warning: {warning}")
     _say(f"Results: {out}")
+
+
+def print_comparison(comparison: "Comparison", report: Path) -> None:
+    _say(" ".join(comparison.notes))
+    for lesion in comparison.rows:
+        _say(lesion.title, bold=True)
+        for sentence in filter(None, [*(change.sentence() for change in lesion.changes), lesion.remark]):
+            _say(f"  {sentence}")
+    for warning in comparison.warnings:
+        _say(f"Warning: {warning}")
+    _say(f"Report: {report}")
 
 
 def print_cohort(summary: "CohortSummary") -> None:

@@ -61,7 +61,7 @@ def check_one_method(
             conflicts.append(f"{option.quoted} = {one}, not {other}")
     if conflict := next(filter(None, conflicts), ""):
         raise InputError(
-            f"The earlier visit was measured with {conflict}, so the figures cannot be compared. "
+            f"The earlier visit was measured with {conflict}, so the visits cannot be compared. "
             "Analyse both visits with the same settings."
         )
     reason = "Two releases measured it in different ways. Analyse the older visit again."
@@ -80,7 +80,7 @@ def visit_warnings(earlier: Visit, later: Visit) -> list[str]:
     first, second = (_context(visit).acquisition if visit.lesions else {} for visit in visits.values())
     warnings = [
         f"The exams differ in {name.replace('_', ' ')}, {format_number(one)} and {format_number(other)}, "
-        "which can change the figures by itself."
+        "which can change the measurements by itself."
         for name, one in first.items()
         if isinstance(one, float) and isinstance(other := second.get(name), float) and _differ(one, other)
     ]

@@ -53,7 +53,7 @@ def compare(
     Raises
     ------
     InputError
-        For different modalities, for settings that change the figures, and unless the patient IDs, the
+        For different modalities, for settings that change the measurements, and unless the patient IDs, the
         anatomy or `settings.same_patient` show that both visits are one patient's.
     """
     folders, settings = [Path(earlier), Path(later)], settings or ComparisonSettings()

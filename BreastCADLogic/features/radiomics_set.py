@@ -22,9 +22,6 @@ if TYPE_CHECKING:
 ONE_LEVEL_VALUES = {"Correlation": 1.0, "Imc1": 0.0}
 """What pyradiomics gives where these formulas divide by zero."""
 
-# Once so large a block has been freed, glibc reuses memory, which saves a quarter of a large lesion's time.
-np.empty(16_000_000, np.uint8)
-
 
 class LesionRadiomics:
     """One lesion, whose shape is worked out once for any number of maps."""

@@ -10,8 +10,6 @@ from numpy.typing import ArrayLike
 
 from ..core.errors import InputError, NotMeasurableError
 
-ALLOCATOR_HINT_BYTES = 16_000_000
-
 Columns = Mapping[str, np.ndarray]
 """One value per voxel under each name."""
 
@@ -79,9 +77,6 @@ def fit_voxels(
     rows = array.reshape(-1, n_frames)
     extras = {name: _per_voxel(values, name, shape) for name, values in per_voxel.items()}
     results: dict[str, np.ndarray] = {}
-    # glibc hands freed memory back to the system until it has seen a block this large freed. Without this
-    # untouched one, each chunk's arrays are paged in afresh, which costs a third of the time.
-    np.empty(ALLOCATOR_HINT_BYTES, np.uint8)
     # Empty and non-finite voxels run through the same arithmetic; their status tells them apart.
     with np.errstate(all="ignore"):
         for chunk in even_slices(len(rows), chunk_voxels):

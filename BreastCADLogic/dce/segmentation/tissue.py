@@ -50,7 +50,7 @@ class SearchedExam:
 
 
 class EnhancingRegion:
-    """A region, with the figures that tell a lesion from normal tissue.
+    """A region, with the measures that tell a lesion from normal tissue.
 
     Its signal is the mean over `viable`, which fills the mask's window. `surroundings_share` is how much
     the tissue about it rises, as a share of its own rise.
