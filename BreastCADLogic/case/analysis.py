@@ -137,12 +137,12 @@ def measure_exam(
 ) -> CaseResult:
     """Everything but the scores."""
     modality, settings = load_modality(request.modality), settings_of(request)
-    check_marks(modality, request.marks)
     progress(0, "Finding the lesions")
     notes, warnings, candidates = list(exam.notes), list(exam.warnings), {}
     if request.marks:
         lesions = locate_lesions(modality, exam, request.marks, settings)
     else:
+        check_marks(modality, request.marks)
         # What a reader says of one lesion must not spread over all that the computer finds.
         without_findings = settings.updated(dict.fromkeys(settings.recorded("lesion")))
         if settings != without_findings:

@@ -8,7 +8,7 @@ from tempfile import TemporaryFile
 
 from ..files.tables.csv_writing import write_csv
 from .finding import LOCATION
-from .results import LesionResult
+from .results import LesionResult, measuring_warnings
 
 FORMAT_VERSION = 1
 LABEL_WORDS = {0: "benign", 1: "malignant", None: ""}
@@ -54,15 +54,6 @@ def probability_caveats(synthetic_model: bool, prevalence: float) -> dict[str, o
     return {"meta.model_data": "synthetic" if synthetic_model else "real", "meta.prevalence": prevalence}
 
 
-def _measuring_warnings(lesion: LesionResult) -> list[str]:
-    """Those that hold whichever model scores the row."""
-    of_models = [
-        *lesion.scores_withheld.values(),
-        *(text for each in lesion.scores for text in each.warnings),
-    ]
-    return [warning for warning in lesion.warnings if not warning.endswith(tuple(of_models))]
-
-
 def _meta(lesion: LesionResult) -> dict[str, object]:
     context = lesion.context
     meta: dict[str, object] = {
@@ -75,7 +66,7 @@ def _meta(lesion: LesionResult) -> dict[str, object]:
         "meta.marked_by": "computer" if lesion.candidate else "reader",
         "meta.unscorable": lesion.unscorable,
         "meta.doubt": lesion.doubt,
-        "meta.warnings": " ".join(_measuring_warnings(lesion)),
+        "meta.warnings": " ".join(measuring_warnings(lesion.warnings, [lesion])),
     }
     if LOCATION in lesion.facts:
         meta["meta.location"] = lesion.facts[LOCATION]

@@ -100,10 +100,7 @@ def result_to_json(result: CaseResult) -> dict[str, Any]:
 
 
 def lesion_to_json(lesion: LesionResult) -> dict[str, Any]:
-    centres = [
-        {"view": view, "centre_lps": mask.grid.to_lps(mask.centroid_index)}
-        for view, mask in lesion.masks.items()
-    ]
+    centres = [{"view": view, "centre_lps": mask.centre_lps} for view, mask in lesion.masks.items()]
     stored = {name: value for name, value in vars(lesion).items() if name != "masks"}
     return plain_json(stored | {"views": centres})
 

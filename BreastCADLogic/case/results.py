@@ -1,5 +1,6 @@
 """The result of a case."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -66,3 +67,12 @@ class CaseResult:
     """Choices and assumptions, such as which series were read."""
     warnings: list[str]
     synthetic: bool
+
+
+def measuring_warnings(warnings: Iterable[str], lesions: Iterable[LesionResult]) -> list[str]:
+    """Those of `warnings` that hold whichever model scores the lesions."""
+    of_models: list[str] = []
+    for lesion in lesions:
+        of_models += lesion.scores_withheld.values()
+        of_models += (text for score in lesion.scores for text in score.warnings)
+    return [warning for warning in warnings if not warning.endswith(tuple(of_models))]

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from ..case.contract import Modality
+from ..case.results import measuring_warnings
 from ..case.visit import Visit
 from ..core.errors import InputError
 from ..core.formatting import format_number
@@ -91,10 +92,7 @@ def visit_warnings(earlier: Visit, later: Visit) -> list[str]:
     if earlier.document["case_id"] == later.document["case_id"]:
         warnings.append("Both exams start with the very same image, so they may be one exam analysed twice.")
     for title, visit in visits.items():
-        lesions = visit.lesions.values()
-        of_scores = [text for each in lesions for score in each.scores for text in score.warnings]
-        of_scores += [text for each in lesions for text in each.scores_withheld.values()]
-        own = [warning for warning in visit.document["warnings"] if not warning.endswith(tuple(of_scores))]
+        own = measuring_warnings(visit.document["warnings"], visit.lesions.values())
         warnings += [f"{title} visit: {warning}" for warning in own]
     return warnings
 

@@ -27,15 +27,15 @@ class Shape:
         self._padded[1:-1, 1:-1, 1:-1] = mask.voxels
         self._closed_mesh = closed_mesh
 
-    @cached_property
+    @property
     def centroid_mm(self) -> np.ndarray:
         """In patient coordinates."""
-        return self.mask.grid.to_lps(self.mask.centroid_index)
+        return self.mask.centre_lps
 
     @cached_property
     def voxel_centres_mm(self) -> np.ndarray:
         """Patient coordinates of shape (voxel, 3), in the order of `values[mask.voxels]`."""
-        return self.mask.grid.crop(self.mask.window).to_lps(np.argwhere(self.mask.voxels))
+        return self.mask.points_lps
 
     @cached_property
     def mesh_vertices_mm(self) -> np.ndarray:

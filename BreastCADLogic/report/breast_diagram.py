@@ -16,7 +16,7 @@ def breast_diagram(result: CaseResult) -> Markup | None:
         side = lesion.facts.get("Side", "").partition(" ")[0]
         if nipple_lps := result.landmarks.get(f"{side} nipple"):
             mask = lesion.masks[0]
-            left_mm, _, up_mm = mask.grid.to_lps(mask.centroid_index) - nipple_lps
+            left_mm, _, up_mm = mask.centre_lps - nipple_lps
             radius_mm = (mask.count * mask.grid.voxel_volume_mm3 * 3 / (4 * np.pi)) ** (1 / 3)
             places[side].append((number, np.array([left_mm, -up_mm]), radius_mm))
     reaches_mm = [np.hypot(*place) + radius for group in places.values() for _, place, radius in group]

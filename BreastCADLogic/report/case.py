@@ -3,7 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import partial
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -38,8 +37,10 @@ def write_case_report(result: CaseResult, exam: Exam, path: Path) -> None:
     )
     projections = [_projection(part, result.lesions) for part in by_size[:1]]
     # What several lesions all lack for one reason is said once, with the exam.
-    omitted = [lesion.omitted.items() for lesion in result.lesions]
-    shared = dict(each for each in chain(*omitted[1:2]) if all(each in other for other in omitted))
+    shared: dict[str, str] = {}
+    if len(result.lesions) > 1:
+        omitted = [lesion.omitted.items() for lesion in result.lesions]
+        shared = dict(each for each in omitted[1] if all(each in other for other in omitted))
     sections = [
         {
             "lesion": lesion,
@@ -150,7 +151,7 @@ def _projection(part: ParameterMap, lesions: Sequence[LesionResult]) -> Tile:
         Mask.from_voxels(shown, grid).window if shown.any() else grid.whole,
         Plane.anatomical(grid, grid.slice_axis),
         grey_range=part.display_range,
-        labels_lps={text: mask.grid.to_lps(mask.centroid_index) for text, mask in masks.items()},
+        labels_lps={text: mask.centre_lps for text, mask in masks.items()},
     )
 
 

@@ -25,7 +25,6 @@ from .process import EVENTS_FILE, VOXELS_FOLLOW, Packer, Progressed, WorkerFault
 
 CLEAN_UP_S = 10
 PIPE_BYTES = 2**20
-SLOW_IMPORTS = ("vtkmodules.vtkFiltersCore", "vtkmodules.util.numpy_support", "SimpleITK")
 
 
 def listen(pipe: IO[bytes], waiting: SimpleQueue[bytes], folder: Path) -> None:
@@ -71,7 +70,7 @@ def warm_up(waiting: SimpleQueue[bytes], modalities: list[str]) -> None:
     for modality in modalities:
         package = importlib.import_module(f"..{modality}", __package__)
         own = (module.name for module in pkgutil.walk_packages(package.__path__, f"{package.__name__}."))
-        for name in chain([f"{__package__}.jobs"], own, SLOW_IMPORTS):
+        for name in chain([f"{__package__}.jobs"], own, ["SimpleITK"]):
             if not waiting.empty():
                 return
             importlib.import_module(name)

@@ -89,7 +89,7 @@ def test_an_older_slicer_gets_one_message(stand_in, monkeypatch):
 
 def test_the_panel_installs_what_the_library_declares():
     declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-    not_for_the_panel = r"chardet|highdicom|numpy|pillow|pydicom|scipy|SimpleITK|vtk|click|hugging|tqdm"
+    not_for_the_panel = r"chardet|highdicom|numpy|pillow|pydicom|scipy|SimpleITK|click|hugging|tqdm"
     listed = (ROOT / "Resources" / "requirements.txt").read_text().splitlines()[1:]
     assert listed == [each for each in declared if not re.match(not_for_the_panel, each)]
 

@@ -87,7 +87,7 @@ class LesionSection(Section):
 
     def onEditorButton(self) -> None:
         case, view = self.case, self._view
-        self._showSlices()
+        self.showSlices()
         own = (each.segmentId for each in self._selectedParts if each.view == view)
         segmentId = next(own, "") or lesions.addEmptySegment(case, view)
         views.showMarks(case)
@@ -99,7 +99,7 @@ class LesionSection(Section):
     def onImportButton(self) -> None:
         case, view = self.case, self._view
         if path := self.askForFile("Choose a file of outlines or marks"):
-            self._showSlices()
+            self.showSlices()
             self.runner.run(lambda: self.logic.addMarks(case, [MaskFile(Path(path), view=view)]))
 
     def onAcceptButton(self) -> None:
@@ -123,7 +123,7 @@ class LesionSection(Section):
             self.logic.setSegmentation(case, node, view)
 
     def onNippleButton(self) -> None:
-        self._showSlices()
+        self.showSlices()
         points, lesion = nipples.ensurePoints(self.case), self.case.measured.get(self.panel.selected)
         side = lesion.facts.get(LOCATION, "").partition(" ")[0] if lesion else ""
         if own := [ras for label, ras in markups.placedPoints(points) if label.startswith((side, "Nipple"))]:
@@ -142,24 +142,19 @@ class LesionSection(Section):
     def _view(self) -> int:
         return max(self.ui.viewBox.currentIndex, 0)
 
-    def _showSlices(self) -> None:
-        """A projection has no depth to mark or to jump to."""
-        if not views.isShown(self.case) or views.showsProjection(self.case):
-            self.logic.show(self.case, self.panel.selected)
-
     def _togglePlacing(self, kind: str) -> None:
         wasPlacing = self._placing is not None
         markups.interactionNode().SwitchToViewTransformMode()
         self.finishPlacing()
         if not wasPlacing:
-            self._showSlices()
+            self.showSlices()
             markups.startPlacing(markup := markups.addMarkup(kind, MARK_WORDS[kind]))
             self._placing = self.case, markup
 
     def _onSelected(self) -> None:
         if self.ui.lesionList.currentRow >= 0:
             self.panel.selected = self._names[self.ui.lesionList.currentRow]
-            self._showSlices()
+            self.showSlices()
             views.showLesion(self.case, self.panel.selected)
 
 

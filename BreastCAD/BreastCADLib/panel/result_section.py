@@ -88,8 +88,7 @@ class ResultSection(Section):
         self.runner.tell("The finding is on the clipboard.")
 
     def onOverlayBox(self) -> None:
-        if not views.isShown(self.case) or views.showsProjection(self.case):
-            self.logic.show(self.case, self.panel.selected)
+        self.showSlices()
         views.showOverlay(self.case, self.ui.overlayBox.currentData)
 
     def onPlotBox(self) -> None:

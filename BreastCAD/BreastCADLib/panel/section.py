@@ -7,6 +7,7 @@ import qt
 
 from BreastCADLogic.core.errors import InputError
 
+from ..scene import views
 from ..scene.state import Case, parameters
 from .controls import Widget
 from .forms import Form
@@ -60,6 +61,11 @@ class Section:
             form.finishTyping()
             for reason in form.invalid.values():
                 raise InputError(reason)
+
+    def showSlices(self) -> None:
+        """A projection has no depth to mark, to jump to or to lay a map on."""
+        if not views.isShown(self.case) or views.showsProjection(self.case):
+            self.logic.show(self.case, self.panel.selected)
 
     def askForFolder(self, title: str) -> str:
         return qt.QFileDialog.getExistingDirectory(self.panel.widget, title)

@@ -2,13 +2,12 @@
 
 import math
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 from html import escape
 from pathlib import Path
 from typing import Any
 
-from BreastCADLogic.case.finding import LOCATION, main_measurements, size_text
+from BreastCADLogic.case.finding import LOCATION, main_measurements, omissions, size_text
 from BreastCADLogic.case.results import LesionResult
 from BreastCADLogic.comparison import Comparison
 from BreastCADLogic.core.formatting import format_number, format_percent, listed
@@ -96,11 +95,11 @@ def detailsText(lesion: LesionResult, document: dict[str, Any]) -> str:
     texts = [text for score in lesion.scores for text in _credentials(score)]
     texts += dict.fromkeys(each.evidence for each in lesion.descriptors)
     texts += [f"{title}: {text}" for title, text in (document["facts"] | lesion.facts).items()]
-    omitted: dict[str, list[str]] = defaultdict(list)
-    for key, reason in (document["omitted"] | lesion.omitted).items():
-        if not is_pretrained(key):
-            omitted[reason].append(f"the {key[5:]} map" if key.startswith("maps.") else _title(key))
-    texts += [f"Omitted: {listed(titles)}. {reason}" for reason, titles in omitted.items()]
+    omitted = {
+        key: why for key, why in (document["omitted"] | lesion.omitted).items() if not is_pretrained(key)
+    }
+    for reason, titles in omissions(lesion.context.modality, omitted).items():
+        texts.append(f"Omitted: {listed(titles)}. {reason}")
     return sentences([*texts, *document["notes"]])
 
 

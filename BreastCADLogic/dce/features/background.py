@@ -32,7 +32,7 @@ def background_features(exam: DceExam, mask: Mask, settings: DceSettings) -> dic
         raise NotMeasurableError(
             "The exam does not show two breasts, so there is no other breast to measure."
         )
-    in_left = motion.anatomy.breast_at(mask.grid.to_lps(mask.centroid_index)).side == "left"
+    in_left = motion.anatomy.breast_at(mask.centre_lps).side == "left"
     known, key = _measured.setdefault(exam, {}), (settings.motion, in_left)
     if key not in known:
         columns = slice(motion.anatomy.midline) if in_left else slice(motion.anatomy.midline, None)
